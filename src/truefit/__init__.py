@@ -1,0 +1,24 @@
+"""Linear models that are right on raw data, prove it, and are fast."""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+# Names load on first use, so that the command line starts without scikit-learn or Numba.
+_HOMES = {
+    "ConvergenceWarning": "errors",
+    "InputError": "errors",
+}
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'truefit' has no attribute {name!r}")
+    globals()[name] = value = getattr(import_module(f"truefit.{_HOMES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return __all__
