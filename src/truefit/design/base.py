@@ -1,0 +1,92 @@
+"""X, seen only through its products."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+import scipy.sparse as sp
+
+from truefit.arrays import Array
+from truefit.kernels.layouts import Rows
+
+Index = slice | Array
+
+# A column whose mean is more than this many standard deviations loses digits unless centred.
+FAR_FROM_ZERO = 30.0
+
+
+class Design(ABC):
+    """The matrix X − `shift`, of n rows and p columns.
+
+    Vectors come in stacks, one to a row: coefficients are K × p, and scores and residuals K × n.
+    Products are meant for a block of rows at a time, as `problem.Data` hands them out.
+    """
+
+    shape: tuple[int, int]
+    dense = False  # whether BLAS does the products
+
+    @property
+    def shift(self) -> Array:
+        """What has been subtracted from each column, so that products do not cancel."""
+        return np.zeros(self.shape[1])
+
+    @property
+    @abstractmethod
+    def row_entries(self) -> float:
+        """The mean number of entries stored for a row."""
+
+    @abstractmethod
+    def matvec(self, coef: Array) -> Array:
+        """coef · X'."""
+
+    @abstractmethod
+    def rmatvec(self, residuals: Array, squared: bool = False) -> Array:
+        """residuals · X, or the same with every entry of X squared."""
+
+    @abstractmethod
+    def gram(self, weights: Array | None, rough: bool = False) -> Array:
+        """X'DX for weights D ≥ 0. If `rough`, the layout may answer in float32."""
+
+    @abstractmethod
+    def rows(self, index: Index) -> "Design":
+        """Some rows. A slice copies nothing."""
+
+    @abstractmethod
+    def columns(self, index: Array) -> "Design":
+        """One or more columns, given in ascending order."""
+
+    @abstractmethod
+    def toarray(self, raw: bool = False) -> Array:
+        """The entries in float64, without the shift if `raw`. Do not write to them."""
+
+    def tocsr(self) -> sp.csr_array:
+        return sp.csr_array(self.toarray())
+
+    def cross(self, other: "Design", weights: Array | None) -> Array:
+        """X'DZ for another design Z over the same rows."""
+        values = other.toarray().T
+        return self.rmatvec(values if weights is None else values * weights).T
+
+    def outer(self, weights: Array) -> Array:
+        """XDX' for a weight on each column."""
+        matrix = self.tocsr()
+        return (sp.csr_array(matrix * weights) @ matrix.T).toarray()
+
+    def centred(self, sample: Array) -> "Design":
+        """The design with a shift for the columns that need one, judged on the sampled rows."""
+        return self
+
+    @property
+    def layout(self) -> Rows:
+        """The rows as kernels read them."""
+        from truefit.design.sparse import Sparse
+
+        return Sparse.of(self.tocsr()).layout
+
+    def first_above(self, limit: float) -> tuple[int, int, float] | None:
+        """The row, column and value of the first entry that is NaN or beyond ±`limit`."""
+        step = max(1, 2**20 // self.shape[1])
+        for start in range(0, self.shape[0], step):
+            values = self.rows(slice(start, start + step)).toarray(raw=True)
+            for row, column in np.argwhere(~(np.abs(values) <= limit))[:1]:
+                return start + int(row), int(column), float(values[row, column])
+        return None

@@ -1,0 +1,96 @@
+"""Designs side by side: numbers beside categories beside text."""
+
+from collections.abc import Sequence
+from itertools import combinations
+
+import numpy as np
+import scipy.sparse as sp
+
+from truefit.arrays import Array
+from truefit.design.base import Design, Index
+
+Part = tuple[Design, Array]  # a design, and the ascending positions of its columns in the whole
+
+
+class Blocks(Design):
+    def __init__(self, parts: Sequence[Part]) -> None:
+        self.parts = parts
+        self.shape = (parts[0][0].shape[0], sum(len(places) for _, places in parts))
+
+    @classmethod
+    def of(cls, parts: Sequence[Part]) -> Design:
+        """The simplest design for these parts: none empty, none nested, the dense ones last."""
+        flat: list[Part] = []
+        for part, places in parts:
+            if isinstance(part, Blocks):
+                flat += [(piece, places[within]) for piece, within in part.parts]
+            elif len(places):
+                flat.append((part, places))
+        if len(flat) == 1:
+            return flat[0][0]
+        return cls(sorted(flat, key=lambda part: part[0].dense))
+
+    @property
+    def shift(self) -> Array:
+        return self._side_by_side([part.shift for part, _ in self.parts])
+
+    @property
+    def row_entries(self) -> float:
+        return sum(part.row_entries for part, _ in self.parts)
+
+    def matvec(self, coef: Array) -> Array:
+        scores, *others = (part.matvec(coef.take(places, axis=1)) for part, places in self.parts)
+        for other in others:
+            scores += other
+        return scores
+
+    def rmatvec(self, residuals: Array, squared: bool = False) -> Array:
+        return self._side_by_side([part.rmatvec(residuals, squared) for part, _ in self.parts])
+
+    def gram(self, weights: Array | None, rough: bool = False) -> Array:
+        out = np.empty((self.shape[1],) * 2)
+        for part, places in self.parts:
+            out[places[:, None], places] = part.gram(weights)
+        for (left, left_places), (right, right_places) in combinations(self.parts, 2):
+            cross = left.cross(right, weights)
+            out[left_places[:, None], right_places] = cross
+            out[right_places[:, None], left_places] = cross.T
+        return out
+
+    def outer(self, weights: Array) -> Array:
+        return sum(part.outer(weights[places]) for part, places in self.parts)  # type: ignore[return-value]
+
+    def rows(self, index: Index) -> "Blocks":
+        return Blocks([(part.rows(index), places) for part, places in self.parts])
+
+    def columns(self, index: Array) -> Design:
+        position = np.full(self.shape[1], -1)
+        position[index] = np.arange(len(index))
+        parts = []
+        for part, places in self.parts:
+            kept = np.flatnonzero(position[places] >= 0)
+            if len(kept):
+                subset = part if len(kept) == len(places) else part.columns(kept)
+                parts.append((subset, position[places[kept]]))
+        return Blocks.of(parts)
+
+    def toarray(self, raw: bool = False) -> Array:
+        return self._side_by_side([part.toarray(raw) for part, _ in self.parts])
+
+    def tocsr(self) -> sp.csr_array:
+        order = np.argsort(np.concatenate([places for _, places in self.parts]))
+        return sp.hstack([part.tocsr() for part, _ in self.parts], format="csr")[:, order]
+
+    def centred(self, sample: Array) -> Design:
+        return Blocks.of([(part.centred(sample), places) for part, places in self.parts])
+
+    def first_above(self, limit: float) -> tuple[int, int, float] | None:
+        found = [(part.first_above(limit), places) for part, places in self.parts]
+        cells = [(cell[0], int(places[cell[1]]), cell[2]) for cell, places in found if cell]
+        return min(cells, default=None)
+
+    def _side_by_side(self, pieces: list[Array]) -> Array:
+        out = np.empty((*pieces[0].shape[:-1], self.shape[1]))
+        for piece, (_, places) in zip(pieces, self.parts, strict=True):
+            out[..., places] = piece
+        return out

@@ -1,0 +1,136 @@
+"""Layouts that store a few entries for each row, and compressed sparse rows among them."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from truefit.arrays import Array, frozen
+from truefit.design.base import FAR_FROM_ZERO, Design, Index
+from truefit.design.dense import Dense
+from truefit.errors import InputError
+from truefit.kernels import products
+from truefit.kernels.layouts import SparseRows
+
+
+class Scattered(Design):
+    """A design whose products are kernels run over its `layout`."""
+
+    def matvec(self, coef: Array) -> Array:
+        out = np.zeros((self.shape[0], len(coef)))
+        if len(coef) == 1:
+            products.matvec(self.layout, _plain(coef[0]), out[:, 0])
+        else:
+            products.matmat(self.layout, _plain(coef.T), out)
+        return np.ascontiguousarray(out.T)
+
+    def rmatvec(self, residuals: Array, squared: bool = False) -> Array:
+        out = np.zeros((self.shape[1], len(residuals)))
+        if len(residuals) == 1:
+            products.rmatvec(self.layout, _plain(residuals[0]), squared, out[:, 0])
+        else:
+            products.rmatmat(self.layout, _plain(residuals.T), squared, out)
+        return out.T
+
+    def gram(self, weights: Array | None, rough: bool = False) -> Array:
+        half = np.zeros((self.shape[1],) * 2)
+        products.half_gram(self.layout, self._row_weights(weights), half)
+        return half + half.T
+
+    def cross(self, other: Design, weights: Array | None) -> Array:
+        if other.dense:
+            return super().cross(other, weights)
+        out = np.zeros((self.shape[1], other.shape[1]))
+        products.cross(self.layout, other.layout, self._row_weights(weights), out)
+        return out
+
+    def columns(self, index: Array) -> "Sparse":
+        return Sparse.of(self.tocsr()[:, index])
+
+    def toarray(self, raw: bool = False) -> Array:
+        return self.tocsr().toarray().astype(np.float64, copy=False)
+
+    def _row_weights(self, weights: Array | None) -> Array:
+        return _plain(np.ones(self.shape[0]) if weights is None else weights)
+
+
+class Sparse(Scattered):
+    """Compressed sparse rows. Columns may come in any order, but each once in a row."""
+
+    def __init__(self, layout: SparseRows, width: int) -> None:
+        self._layout = layout
+        self.shape = (len(layout.starts) - 1, width)
+
+    @classmethod
+    def of(cls, matrix: Any) -> "Sparse":
+        """A view of a well-formed CSR matrix."""
+        dtype = np.float32 if matrix.dtype == np.float32 else np.float64
+        layout = SparseRows(
+            frozen(matrix.indptr.astype(np.uint64)),
+            frozen(np.ascontiguousarray(matrix.indices, np.int32).view(np.uint32)),
+            frozen(np.ascontiguousarray(matrix.data, dtype)),
+        )
+        return cls(layout, matrix.shape[1])
+
+    @classmethod
+    def checked(cls, matrix: Any) -> "Sparse":
+        """A view of any SciPy sparse matrix, copied only if it is not CSR or repeats a cell."""
+        if matrix.shape[1] >= 2**31:
+            raise InputError(f"X has {matrix.shape[1]:,} columns; the limit is {2**31 - 1:,}.")
+        design = cls.of(matrix.tocsr())
+        repeats = products.audit(design.layout, np.full(design.shape[1], -1))
+        if repeats < 0:
+            raise InputError("X is a malformed sparse matrix: an index is out of range.")
+        if not repeats:
+            return design
+        summed = design.tocsr().copy()
+        summed.sum_duplicates()
+        return cls.of(summed)
+
+    @property
+    def layout(self) -> SparseRows:
+        return self._layout
+
+    @property
+    def row_entries(self) -> float:
+        return int(self._layout.starts[-1] - self._layout.starts[0]) / max(1, self.shape[0])
+
+    def rows(self, index: Index) -> "Sparse":
+        if not isinstance(index, slice):
+            return Sparse.of(self.tocsr()[index])
+        start, stop, _ = index.indices(self.shape[0])
+        starts = self._layout.starts[start : stop + 1]
+        return Sparse(self._layout._replace(starts=starts), self.shape[1])
+
+    def tocsr(self) -> sp.csr_array:
+        starts, columns, values = self._layout
+        stored = slice(int(starts[0]), int(starts[-1]))
+        pointers = (starts - starts[0]).astype(np.int32 if len(values) < 2**31 else np.int64)
+        return sp.csr_array((values[stored], columns[stored].view(np.int32), pointers), self.shape)
+
+    def centred(self, sample: Array) -> Design:
+        """Hold as dense the full columns that lie far from zero, as timestamps do."""
+        from truefit.design.blocks import Blocks
+
+        # A full column is in every sampled row, so the first of them lists the candidates.
+        starts, columns, _ = self._layout
+        candidates = np.sort(columns[starts[sample[0]] : starts[sample[0] + 1]]).astype(np.intp)
+        values = self.rows(sample).columns(candidates).toarray()
+        spread = np.ptp(values, axis=0) / 4
+        far = candidates[np.abs(values).min(axis=0) > FAR_FROM_ZERO * spread]
+        if not len(far):
+            return self
+        rest = np.setdiff1d(np.arange(self.shape[1]), far)
+        full = Dense(self.columns(far).toarray()).centred(sample)
+        return Blocks.of([(full, far), (self.columns(rest), rest)])
+
+    def first_above(self, limit: float) -> tuple[int, int, float] | None:
+        cells = self.tocsr().tocoo()
+        for at in np.flatnonzero(~(np.abs(cells.data, dtype=np.float64) <= limit))[:1]:
+            return int(cells.row[at]), int(cells.col[at]), float(cells.data[at])
+        return None
+
+
+def _plain(array: Array) -> Array:
+    """The one array type that the kernels are compiled for."""
+    return frozen(np.ascontiguousarray(array, np.float64))

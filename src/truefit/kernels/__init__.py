@@ -1,0 +1,1 @@
+"""Compiled loops. This is the only package that imports Numba."""

@@ -1,0 +1,96 @@
+"""Penalties on coefficients. A penalty never sees X or the loss."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from truefit.arrays import Array, inner
+
+
+@dataclass(frozen=True)
+class Penalty:
+    """Σ l1·|w| + ½ l2·w² over the columns, with w held to lower ≤ w ≤ upper.
+
+    Each field has one entry for a column, and applies to all K outputs. `None` is no such term.
+    """
+
+    l2: Array
+    l1: Array | None = None
+    bounds: tuple[Array, Array] | None = None
+
+    @property
+    def smooth(self) -> bool:
+        return self.l1 is None and self.bounds is None
+
+    @cached_property
+    def free(self) -> Array:
+        """Which columns carry no penalty, though they may be bounded."""
+        return self.l2 == 0 if self.l1 is None else (self.l2 == 0) & (self.l1 == 0)
+
+    @cached_property
+    def terms(self) -> tuple[Array, Array, Array, Array]:
+        """l1, l2, lower and upper, with the absent terms filled in."""
+        l1 = np.zeros_like(self.l2) if self.l1 is None else self.l1
+        lower, upper = self.bounds or (np.full_like(l1, -np.inf), np.full_like(l1, np.inf))
+        return l1, self.l2, lower, upper
+
+    def scaled(self, strength: float) -> "Penalty":
+        l1 = None if self.l1 is None or strength == 0 else self.l1 * strength
+        return Penalty(self.l2 * strength, l1, self.bounds)
+
+    def columns(self, index: Array) -> "Penalty":
+        l1 = None if self.l1 is None else self.l1[index]
+        bounds = self.bounds and (self.bounds[0][index], self.bounds[1][index])
+        return Penalty(self.l2[index], l1, bounds)
+
+    def value(self, coef: Array) -> float:
+        value = 0.5 * float(np.einsum("kj,kj,j->", coef, coef, self.l2))
+        return value if self.l1 is None else value + float((np.abs(coef) @ self.l1).sum())
+
+    def clip(self, coef: Array) -> Array:
+        return coef if self.bounds is None else np.clip(coef, *self.bounds)
+
+    def excess(self, coef: Array, pull: Array) -> Array:
+        """How far each `pull` lies outside the subgradients at `coef`: zero at the optimum."""
+        beyond = self.l2 * coef
+        np.subtract(pull, beyond, out=beyond)
+        if self.smooth:
+            return beyond
+        l1, _, lower, upper = self.terms
+        least = np.where(coef > 0, l1, -l1)
+        most = np.where(coef < 0, -l1, l1)
+        if self.bounds:
+            least[coef <= lower] = -np.inf
+            most[coef >= upper] = np.inf
+        return beyond - np.minimum(np.maximum(beyond, least), most)
+
+    def slack(self, coef: Array, pull: Array, rounding: Array) -> tuple[float, float]:
+        """The largest s ≤ 1 that makes the conjugate finite at s·pull, and the gap there:
+
+            penalty(coef) + conjugate(s·pull) − s·pull·coef.
+
+        An excess no larger than `rounding` is not in the data but in the sum that gave `pull`.
+        """
+        excess = self.excess(coef, pull)
+        if self.smooth and (np.abs(excess[:, self.free]) <= rounding[self.free]).all():
+            beyond = np.abs(excess, out=excess)
+            beyond -= rounding
+            np.maximum(beyond, 0, out=beyond)
+            beyond *= beyond
+            np.divide(beyond, self.l2, out=beyond, where=~self.free)
+            return 1.0, 0.5 * float(beyond.sum())
+        real = np.abs(excess) > rounding
+        if not real.any():
+            return 1.0, 0.0
+        pull = np.where(real, pull, pull - excess)
+        l1, l2, lower, upper = self.terms
+        unlimited = (l2 == 0) & np.isinf(np.where(pull > 0, upper, lower))
+        over = real & unlimited & (np.abs(pull) > l1)
+        scale = float((np.broadcast_to(l1, pull.shape)[over] / np.abs(pull[over])).min(initial=1))
+        pull *= scale
+        # The conjugate is attained at the proximal point of a step of infinite length.
+        shrunk = np.sign(pull) * np.maximum(np.abs(pull) - l1, 0) * ~unlimited
+        with np.errstate(divide="ignore"):
+            best = self.clip(np.divide(shrunk, l2, out=np.zeros_like(pull), where=shrunk != 0))
+        return scale, self.value(coef) - self.value(best) + inner(pull, best - coef)

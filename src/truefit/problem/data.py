@@ -1,0 +1,178 @@
+"""Rows of data, and sums over them. Solvers learn about the rows through these sums."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from truefit import threads
+from truefit.arrays import Array
+from truefit.design import Design, WithIntercept
+
+BLOCK_ENTRIES = 2**19  # a block stays in cache from its first product to its last
+BLOCK_ROWS = 2**15  # and so do its vectors of scores
+SHARED_ENTRIES = 2**18  # below this, waking a second thread costs more than it saves
+SAMPLE_ROWS = 128
+
+
+class NotFinite(ArithmeticError):
+    """A sum over the rows overflowed or met NaN. The caller knows the columns' names."""
+
+
+class Moments(NamedTuple):
+    """The weighted sums of each shifted column and of its squares."""
+
+    sums: Array
+    squares: Array
+
+
+class Data:
+    """A design, targets (rows last) and optional weights. `span` places a block in the whole."""
+
+    def __init__(
+        self, design: Design, y: Array, weights: Array | None = None, span: slice = slice(None)
+    ) -> None:
+        self.design = design
+        self.y = y
+        self.weights = weights
+        self.span = span
+        self.rows, self.width = design.shape
+        self.intercept = isinstance(design, WithIntercept)
+        self.entries = self.rows * design.row_entries
+
+    @classmethod
+    def of(cls, features: Design, y: Array, weights: Array | None, intercept: bool) -> "Data":
+        """With an intercept to absorb the difference, the columns are shifted towards zero."""
+        if not intercept:
+            return cls(features, y, weights)
+        rows = features.shape[0]
+        size = min(rows, SAMPLE_ROWS, max(16, 2**18 // features.shape[1]))
+        quantiles = (np.arange(size) + 0.5) / size
+        if weights is None:
+            sample = (quantiles * rows).astype(np.intp)
+        else:
+            cumulative = np.cumsum(weights)
+            sample = np.searchsorted(cumulative, quantiles * cumulative[-1])
+        with np.errstate(all="ignore"):
+            return cls(WithIntercept(features.centred(sample)), y, weights)
+
+    @property
+    def features(self) -> Design:
+        """The design without its intercept."""
+        return self.design.features if isinstance(self.design, WithIntercept) else self.design
+
+    @cached_property
+    def total_weight(self) -> float:
+        return float(self.rows if self.weights is None else self.weights.sum())
+
+    @cached_property
+    def moments(self) -> Moments:
+        def sums(block: Data) -> tuple[Array, Array]:
+            weights = block.weigh(np.ones((1, block.rows)))
+            return block.design.rmatvec(weights)[0], block.design.rmatvec(weights, True)[0]
+
+        return Moments(*map(require_finite, self.total(sums)))
+
+    @cached_property
+    def norms(self) -> Array:
+        return np.sqrt(self.moments.squares)
+
+    @cached_property
+    def variances(self) -> Array:
+        sums, squares = self.moments
+        about_shift = squares / self.total_weight
+        variances = about_shift - np.square(sums / self.total_weight)
+        return np.where(variances > 1e-14 * about_shift, variances, 0.0)
+
+    def raw(self, coef: Array) -> Array:
+        """Coefficients of the shifted design, restated for the user's columns."""
+        return self._move_intercept(coef, -1.0)
+
+    def shifted(self, raw: Array) -> Array:
+        return self._move_intercept(raw, 1.0)
+
+    def _move_intercept(self, coef: Array, sign: float) -> Array:
+        moved = coef.copy()
+        if self.intercept:
+            moved[..., -1] += sign * (coef[..., :-1] @ self.features.shift)
+        return moved
+
+    def weigh(self, values: Array) -> Array:
+        return values if self.weights is None else values * self.weights
+
+    def weighted_sum(self, values: Array) -> Any:
+        return values.sum(axis=-1) if self.weights is None else values @ self.weights
+
+    def reweighted(self, weights: Array) -> "Data":
+        return Data(self.design, self.y, weights)
+
+    def with_targets(self, y: Array) -> "Data":
+        return Data(self.design, y, self.weights)
+
+    def subset(self, index: slice | Array) -> "Data":
+        weights = None if self.weights is None else self.weights[index]
+        span = index if isinstance(index, slice) else slice(None)
+        return Data(self.design.rows(index), self.y[..., index], weights, span)
+
+    def columns(self, index: Array) -> "Data":
+        subset = Data(self.design.columns(index), self.y, self.weights)
+        if "moments" in self.__dict__:
+            subset.moments = Moments(*(moment[index] for moment in self.moments))
+        return subset
+
+    def total(self, terms: Callable[["Data"], tuple[Any, ...]], size: int = 0) -> list[Any]:
+        """Sum `terms` over blocks of rows. `size` is about how many numbers they hold.
+
+        The terms must be new arrays or numbers. Lists are concatenated in row order.
+        """
+        threads.stop_if_abandoned()
+        step = self._block_rows(max(size, self.width))
+
+        def share(starts: range) -> list[Any]:
+            with np.errstate(all="ignore"):
+                if step >= self.rows:
+                    return list(terms(self))
+                blocks = (self.subset(slice(start, start + step)) for start in starts)
+                return _add_up(map(terms, blocks))
+
+        starts = range(0, self.rows, step)
+        each = -(-len(starts) // threads.count())
+        shares = [starts[first : first + each] for first in range(0, len(starts), each)]
+        return _add_up(iter(threads.parallel(share, shares)))
+
+    def each_row(self, values: Callable[["Data"], Array]) -> Array:
+        """Join what `values` gives for each block along its last axis."""
+        (pieces,) = self.total(lambda block: ([values(block)],))
+        return pieces[0] if len(pieces) == 1 else np.concatenate(pieces, axis=-1)
+
+    def correlations(self, residuals: Array) -> Array:
+        """X' times the weighted residuals, which are given for all rows."""
+        return self.total(
+            lambda block: (block.design.rmatvec(block.weigh(residuals[:, block.span])),),
+            len(residuals) * self.width,
+        )[0]
+
+    def _block_rows(self, size: int) -> int:
+        if self.entries <= SHARED_ENTRIES and self.rows <= BLOCK_ROWS:
+            return self.rows
+        # A block must hold enough work to repay adding its terms. Dense blocks may be copied.
+        entries = max(BLOCK_ENTRIES, (3 if self.design.dense else 8) * size)
+        wanted = min(entries / max(1.0, self.design.row_entries), max(BLOCK_ROWS, size))
+        blocks = threads.count() * -(-self.rows // max(1, int(threads.count() * wanted)))
+        return -(-self.rows // blocks)
+
+
+def require_finite(sums: Array) -> Array:
+    if not np.isfinite(sums).all():
+        raise NotFinite
+    return sums
+
+
+def _add_up(terms: Any) -> list[Any]:
+    totals = list(next(terms))
+    for more in terms:
+        threads.stop_if_abandoned()
+        for position, term in enumerate(more):
+            totals[position] += term
+    return totals

@@ -1,0 +1,51 @@
+"""One set of properties, run over every loss."""
+
+import numpy as np
+import pytest
+
+from truefit.losses import Logistic, Softmax, Squared
+
+random = np.random.default_rng(0)
+ROWS = 50
+LOSSES = {
+    "squared": (Squared(), random.standard_normal((1, ROWS))),
+    "logistic": (Logistic(), random.choice([-1.0, 1.0], ROWS)),
+    "softmax": (Softmax(4), random.integers(0, 4, ROWS)),
+    "reference softmax": (Softmax(4, reference=True), random.integers(0, 4, ROWS)),
+}
+pytestmark = pytest.mark.parametrize(("loss", "y"), LOSSES.values(), ids=LOSSES)
+
+
+def draws(loss, count):
+    return 2 * np.random.default_rng(1).standard_normal((count, loss.outputs, ROWS))
+
+
+def test_derivatives_match_differences(loss, y):
+    scores, change = draws(loss, 2)
+    (below, slope_below), (above, slope_above) = (
+        loss.evaluate(scores + side * change, y) for side in (-1e-6, 1e-6)
+    )
+    slope = loss.evaluate(scores, y)[1]
+    assert (above - below) / 2e-6 == pytest.approx((slope * change).sum(axis=0), abs=1e-6)
+    bent = loss.curvature(scores, y).times(change)
+    assert (slope_above - slope_below) / 2e-6 == pytest.approx(bent, abs=1e-6)
+
+
+def test_the_conjugate_is_tight_at_the_slope_and_a_bound_elsewhere(loss, y):
+    scores, other = draws(loss, 2)
+    value, slope = loss.evaluate(scores, y)
+    assert value + loss.conjugate(slope, y) == pytest.approx((slope * scores).sum(axis=0))
+    assert loss.slack(scores, slope, y)[1] == pytest.approx(0, abs=1e-12)
+    assert (loss.slack(scores, loss.feasible(other, y), y)[1] >= 0).all()
+
+
+def test_the_best_constant_has_no_slope(loss, y):
+    weights = np.linspace(0, 2, ROWS)
+    scores = np.repeat(loss.best_constant(y, weights)[:, None], ROWS, axis=1)
+    assert loss.evaluate(scores, y)[1] @ weights == pytest.approx(0, abs=1e-10)
+
+
+def test_extreme_scores_stay_finite(loss, y):
+    scores = 1e5 * draws(loss, 1)[0]
+    assert all(np.isfinite(part).all() for part in loss.evaluate(scores, y))
+    assert np.isfinite(loss.curvature(scores, y).own()).all()
