@@ -9,6 +9,11 @@ __version__ = "0.1.0"
 _HOMES = {
     "ConvergenceWarning": "errors",
     "InputError": "errors",
+    "Certificate": "certificate",
+    "LinearRegression": "estimators",
+    "LogisticRegression": "estimators",
+    "PrincipalComponentRegression": "estimators",
+    "Ridge": "estimators",
 }
 __all__ = sorted(_HOMES)
 

@@ -1,0 +1,187 @@
+"""What all estimators share: reading X, reporting a fit, and scoring rows."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn import exceptions
+from sklearn.base import BaseEstimator
+from sklearn.utils import check_random_state
+
+from truefit import errors, threads
+from truefit.arrays import Array
+from truefit.design import Design
+from truefit.errors import InputError
+from truefit.estimators import frames, inputs
+from truefit.problem import Data, NotFinite
+from truefit.solvers import Goal, Solution
+
+
+class ConvergenceWarning(errors.ConvergenceWarning, exceptions.ConvergenceWarning):
+    """Caught by filters for either library's warning."""
+
+
+class Estimator(BaseEstimator):
+    """Subclasses define the parameters. Those they leave out take the values here."""
+
+    fit_intercept: Any = True
+    tol: Any = 1e-6
+    max_iter: Any = None
+    random_state: Any = None
+    n_jobs: Any = None
+
+    def _set(self, arguments: dict[str, Any]) -> None:
+        """Keep a constructor's arguments as they came, which is scikit-learn's convention."""
+        self.__dict__.update((name, value) for name, value in arguments.items() if name != "self")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    @property
+    def coef_names_(self) -> Array:
+        """A name for each coefficient: a column's own, or `column=level` for a category."""
+        names = getattr(self, "feature_names_in_", None)
+        if names is None:
+            names = [f"x{position}" for position in range(self.n_features_in_)]
+        return np.array(frames.coefficient_names(list(names), self.categories_), dtype=object)
+
+    @contextmanager
+    def _fitting(self, X: Any) -> Iterator[Design]:
+        """Read X and remember its columns. A fit that fails leaves the estimator as it was."""
+        before = dict(self.__dict__)
+        try:
+            inputs.read_choice("fit_intercept", self.fit_intercept, (True, False))
+            self.__dict__.pop("feature_names_in_", None)
+            self.categories_: frames.Categories = {}
+            if type(X) is not np.ndarray and frames.is_frame(X):
+                inputs.require_cells(X.shape)
+                names = frames.column_names(X)
+                if all(isinstance(name, str) for name in names):
+                    self.feature_names_in_ = np.array(names, dtype=object)
+                design, self.categories_ = frames.read_frame(X)
+                self.n_features_in_ = len(names)
+            else:
+                design = inputs.read_matrix(X)
+                self.n_features_in_ = design.shape[1]
+            try:
+                with threads.managed(self.n_jobs):
+                    yield design
+            except NotFinite:
+                raise inputs.unusable_cell(design, lambda: self.coef_names_.tolist()) from None
+        except BaseException:
+            self.__dict__ = before
+            raise
+
+    def _goal(self) -> Goal:
+        limit = None if self.max_iter is None else inputs.read_count("max_iter", self.max_iter)
+        return Goal(inputs.read_number("tol", self.tol), limit, self._seed())
+
+    def _seed(self) -> int:
+        """With no seed given, fits are still repeatable."""
+        if self.random_state is None or isinstance(self.random_state, Integral):
+            return inputs.read_count("random_state", self.random_state or 0, least=0)
+        return int(check_random_state(self.random_state).randint(2**31))
+
+    def _certify(self, solution: Solution) -> None:
+        """Keep the certificate, and warn with the cause and the remedy if it proves too little."""
+        self.certificate_ = certificate = solution.certificate
+        if certificate.converged:
+            return
+        if solution.separating:
+            names = self.coef_names_[solution.separating].tolist()
+            listed = ", ".join(map(repr, names[:10])) + (" and more" if len(names) > 10 else "")
+            message = (
+                f"No optimum exists: the classes are separated by {listed}, so the coefficients "
+                "grow without limit. Use a penalty (a finite C), or leave such columns out."
+            )
+        elif certificate.iterations >= (self.max_iter or np.inf):
+            message = f"{certificate}. It stopped at max_iter={self.max_iter}; raise that limit."
+        else:
+            message = (
+                f"{certificate}. Rounding stops further progress towards tol={self.tol:g}. "
+                "Strengthen the penalty, remove nearly collinear columns, or raise tol."
+            )
+        warnings.warn(f"{type(self).__name__}: {message}", ConvergenceWarning, stacklevel=4)
+
+    def _read_new(self, X: Any) -> Design:
+        """X for a fitted model, with its columns checked against those of the fit."""
+        if "n_features_in_" not in self.__dict__:
+            raise exceptions.NotFittedError(
+                f"This {type(self).__name__} instance is not fitted yet. Call 'fit' first."
+            )
+        if type(X) is not np.ndarray and frames.is_frame(X):
+            inputs.require_cells(X.shape)
+            self._check_columns(frames.column_names(X))
+            return frames.read_frame(X, self.categories_)[0]
+        if self.categories_:
+            raise InputError("The model was fitted on a frame with categories, so X must be one.")
+        design = inputs.read_matrix(X)
+        self._check_width(design.shape[1])
+        return design
+
+    def _check_columns(self, names: list[Any]) -> None:
+        fitted = list(getattr(self, "feature_names_in_", names))
+        if names != fitted:
+            unseen, missing = set(names) - set(fitted), set(fitted) - set(names)
+            message = "The feature names should match those that were passed during fit.\n"
+            for title, group in (
+                ("unseen at fit time", unseen),
+                ("seen at fit time, yet now missing", missing),
+            ):
+                if group:
+                    listed = "".join(f"- {name}\n" for name in sorted(map(str, group))[:10])
+                    message += f"Feature names {title}:\n{listed}"
+            if not unseen and not missing:
+                message += "Feature names must be in the same order as they were in fit.\n"
+            raise InputError(message)
+        self._check_width(len(names))
+
+    def _check_width(self, width: int) -> None:
+        if width != self.n_features_in_:
+            raise InputError(
+                f"X has {width} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input."
+            )
+
+
+class LinearModel(Estimator):
+    coef_: Array
+    intercept_: Any
+    warm_start: Any = False
+
+    def _split(self, data: Data, solution: Solution) -> tuple[Array, Array]:
+        """The K × p coefficients and K intercepts, in the units of the user's columns."""
+        raw = data.raw(solution.coef) if solution.raw is None else solution.raw
+        if data.intercept:
+            return np.ascontiguousarray(raw[:, :-1]), raw[:, -1].copy()
+        return np.ascontiguousarray(raw), np.zeros(len(raw))
+
+    def _warm_start(self, data: Data, outputs: int) -> Array | None:
+        """The last fit's coefficients, if they are wanted and still apply."""
+        if not self.warm_start or not hasattr(self, "coef_"):
+            return None
+        raw = np.atleast_2d(self.coef_)
+        if data.intercept:
+            raw = np.column_stack([raw, np.broadcast_to(self.intercept_, len(raw))])
+        return data.shifted(raw) if raw.shape == (outputs, data.width) else None
+
+    def _scores(self, X: Any) -> Array:
+        """K × n."""
+        design = self._read_new(X)
+        coef = np.atleast_2d(self.coef_)
+        if design.shape[0] * design.row_entries <= 2**16:
+            with np.errstate(all="ignore"):
+                scores = design.matvec(coef)
+        else:
+            with threads.managed(self.n_jobs):
+                rows = Data(design, np.empty((0, design.shape[0])))
+                scores = rows.each_row(lambda block: block.design.matvec(coef))
+        if not np.isfinite(scores).all():
+            raise inputs.unusable_cell(design, lambda: self.coef_names_.tolist())
+        scores += np.reshape(self.intercept_, (-1, 1))
+        return scores

@@ -1,0 +1,106 @@
+"""Least squares on the leading principal components:
+
+    minimise  ½ Σᵢ weightᵢ (w·xᵢ + b − yᵢ)²   over w in the span of the first k principal axes
+
+The problem's L2 weights are not a penalty here. They give the metric that the axes are taken in.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse.linalg import LinearOperator, eigsh
+
+from truefit.arrays import Array
+from truefit.errors import InputError
+from truefit.problem import Data, Problem
+from truefit.solvers.choose import LARGEST_MATRIX
+from truefit.solvers.least_squares import normal_equations, refine
+from truefit.solvers.result import Goal, Solution
+from truefit.solvers.row_space import RowSpace
+from truefit.solvers.spectrum import centre, principal_axes
+
+LANCZOS_FROM = 1000  # rows and columns, beyond which a few axes are found without the rest
+
+
+class Components(NamedTuple):
+    axes: Array  # one to a row; X times an axis is a component
+    sums_of_squares: Array
+    shares: Array  # of the total variance
+
+
+def regress_on_components(
+    problem: Problem, wanted: float | None, goal: Goal
+) -> tuple[Solution, Components]:
+    """`wanted` is a count, a share of the variance, or None for every component."""
+    data = problem.data
+    order = min(data.rows, data.width)
+    few = isinstance(wanted, int) and order > max(LANCZOS_FROM, 20 * wanted)
+    if order > LARGEST_MATRIX and not few:
+        raise InputError(
+            f"With over {LARGEST_MATRIX:,} rows and columns, n_components must be a whole "
+            f"number below {order // 20:,}."
+        )
+    if 2 * data.rows <= data.width and not few:
+        space = RowSpace(problem)
+        found, components = _regress(space.reduced, wanted, goal, few=False)
+        axes = space.lift(_with_intercept(data, components.axes))[:, : data.features.shape[1]]
+        return replace(found, coef=space.lift(found.coef)), components._replace(axes=axes)
+    return _regress(problem, wanted, goal, few)
+
+
+def _regress(
+    problem: Problem, wanted: float | None, goal: Goal, few: bool
+) -> tuple[Solution, Components]:
+    data = problem.data
+    width = data.features.shape[1]
+    unit = problem.penalty.l2[:width] ** -0.5
+    if few:
+        slope, null_losses = problem.start().slope, np.full(len(data.y), problem.null_loss)
+        means = data.moments.sums[:width] / data.total_weight * data.intercept
+        values, axes = _leading_axes(data, means, unit, int(wanted or 0), goal.seed)
+        total = (data.moments.squares[:width] - data.total_weight * means**2) @ unit**2
+    else:
+        gram, slope, null_losses = normal_equations(problem)
+        gram, means = centre(gram) if data.intercept else (gram, np.zeros(width))
+        values, axes = principal_axes(gram * np.outer(unit, unit))
+        total = values.sum()
+    shares = values / total
+    if isinstance(wanted, float):
+        wanted = int(np.searchsorted(np.cumsum(shares), wanted, side="right")) + 1
+    values, shares, axes = values[:wanted], shares[:wanted], axes[:wanted]
+    axes = axes * unit
+    for axis in axes:
+        axis *= np.sign(axis[np.abs(axis).argmax()])
+
+    basis = _with_intercept(data, axes, -axes @ means) / np.sqrt(values)[:, None]
+    if data.intercept:
+        basis = np.vstack([basis, np.eye(1, data.width, width) / np.sqrt(data.total_weight)])
+    unpenalised = problem.with_penalty(problem.penalty.scaled(0))
+    found = refine(
+        unpenalised, lambda g: g @ basis.T @ basis, slope, null_losses, goal, "principal axes"
+    )
+    return found, Components(axes, values, shares)
+
+
+def _with_intercept(data: Data, axes: Array, intercepts: Array | float = 0.0) -> Array:
+    if not data.intercept:
+        return axes
+    return np.column_stack([axes, np.broadcast_to(intercepts, len(axes))])
+
+
+def _leading_axes(
+    data: Data, means: Array, unit: Array, count: int, seed: int
+) -> tuple[Array, Array]:
+    """Lanczos iteration, which never forms the Gram matrix."""
+
+    def times(vector: Array) -> Array:
+        axis = vector.reshape(1, -1) * unit
+        coef = _with_intercept(data, axis, -axis @ means)
+        (sums,) = data.total(lambda b: (b.design.rmatvec(b.weigh(b.design.matvec(coef))),))
+        return sums[0, : len(unit)] * unit
+
+    start = np.random.default_rng(seed).standard_normal(len(unit))
+    values, vectors = eigsh(LinearOperator((len(unit),) * 2, times, dtype=float), count, v0=start)
+    real = values > 1e-13 * values.max()
+    return values[real][::-1], vectors.T[real][::-1]

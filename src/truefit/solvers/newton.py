@@ -1,0 +1,108 @@
+"""Newton's method for a smooth loss with an L2 penalty, or with none:
+
+    minimise  Σᵢ weightᵢ · loss(W xᵢ, yᵢ) + ½ Σⱼ l2ⱼ ‖Wⱼ‖²
+
+Exact steps do not depend on the columns' units or origins. The last step also gives the dual
+point, so the certificate costs one pass.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from truefit.arrays import EPSILON, Array, inner
+from truefit.certificate import DUALITY_GAP, NEWTON_DECREMENT, Certificate
+from truefit.problem import Hessian, Point, Problem
+from truefit.problem.duality import after_step
+from truefit.problem.separation import runaway
+from truefit.solvers.factor import factorise
+from truefit.solvers.line_search import line_search
+from truefit.solvers.result import Goal, Solution
+
+SMALL = 2**20  # entries of X below which one more step costs nothing that anyone notices
+
+
+class Step(NamedTuple):
+    change: Array
+    last: bool  # whether the point after it is worth trying to certify
+    dual_bound: bool = True  # whether it gives a dual point
+
+
+Direction = Callable[[Problem, Point, Goal], Step]
+
+
+def exact_direction(problem: Problem, point: Point, goal: Goal) -> Step:
+    factor = factorise(Hessian(problem, point))
+    gradient = problem.gradient(point).reshape(1, -1)
+    coef = point.coef.reshape(1, -1)
+    change = -factor.solve(gradient)
+    nearness = problem.relative(-0.5 * inner(gradient, change), problem.value(point))
+    if len(factor.null):
+        change += factor.shortest(coef) - coef
+    last = nearness <= near_enough(problem, goal)
+    return Step(change.reshape(problem.shape), last, not problem.unpenalised)
+
+
+def near_enough(problem: Problem, goal: Goal) -> float:
+    """The relative decrement at which to take a last step, which about squares it."""
+    if goal.hurry and not problem.unpenalised:
+        return np.inf if problem.loss.quadratic else 0.3 * goal.tol**0.5
+    return max(min(goal.tol, 1e-10 if problem.data.entries < SMALL else 1e-5), EPSILON)
+
+
+def newton(
+    problem: Problem,
+    start: Array | None,
+    goal: Goal,
+    direction: Direction = exact_direction,
+    method: str = "Newton",
+) -> Solution:
+    if start is not None and problem.loss.shift_invariant:
+        start = start - start.mean(axis=0)
+    point = problem.start(start)
+    steps = goal.steps(200)
+    stalls = 0
+    for iteration in steps:
+        step = direction(problem, point, goal)
+        decrement = -0.5 * inner(problem.gradient(point), step.change)
+        nearness = problem.relative(decrement, problem.value(point))
+        goal.report(method, iteration, nearness)
+        settled, separating = True, list[int]()
+        if step.last or decrement <= 1e-6 * problem.null_loss:
+            settled, separating = runaway(problem, step.change)
+        if separating:
+            certificate = Certificate(np.inf, False, method, iteration, NEWTON_DECREMENT)
+            return Solution(point.coef, certificate, separating=separating)
+        done = step.last and settled
+        found = _conclude(problem, point, step, nearness, goal, method, iteration) if done else None
+        if found and found.certificate.converged:
+            return found
+        stalls += nearness <= EPSILON and settled
+        better = line_search(problem, point, step.change)
+        if better is None or stalls > 2 or iteration == steps[-1]:
+            break
+        point = better
+    if found:
+        return found
+    if better is not None:
+        # A full step may overshoot here, so certify the point that the line search accepted.
+        point, step = better, step._replace(change=np.zeros_like(step.change))
+    return _conclude(problem, point, step, nearness if settled else np.inf, goal, method, iteration)
+
+
+def _conclude(
+    problem: Problem,
+    point: Point,
+    step: Step,
+    nearness: float,
+    goal: Goal,
+    method: str,
+    iteration: int,
+) -> Solution:
+    gap, dual = nearness, None
+    if step.dual_bound or goal.keep_dual:
+        bound = after_step(problem, point, step.change, keep=goal.keep_dual)
+        gap, dual = bound.gap if step.dual_bound else nearness, bound.dual
+    measure = DUALITY_GAP if step.dual_bound else NEWTON_DECREMENT
+    return Solution(point.coef + step.change, goal.certify(gap, method, iteration, measure), dual)

@@ -1,0 +1,39 @@
+"""What a solver is asked for, and what it answers."""
+
+from dataclasses import dataclass, field
+
+from truefit import progress
+from truefit.arrays import Array
+from truefit.certificate import DUALITY_GAP, Certificate
+
+
+@dataclass(frozen=True)
+class Goal:
+    tol: float = 1e-6
+    max_iter: int | None = None  # None leaves each method its own limit
+    seed: int = 0
+    hurry: bool = False  # stop at the first proof, as a point on a path may
+    keep_dual: bool = False
+
+    def steps(self, usual: int) -> range:
+        return range(1, (usual if self.max_iter is None else self.max_iter) + 1)
+
+    def certify(
+        self, gap: float, method: str, iterations: int, measure: str = DUALITY_GAP
+    ) -> Certificate:
+        return Certificate(float(gap), bool(gap <= self.tol), method, iterations, measure)
+
+    def report(self, method: str, iteration: int, gap: float) -> None:
+        if not self.hurry:
+            progress.report(f"{method}: step {iteration}, gap about {gap:.0e}")
+
+
+@dataclass(frozen=True)
+class Solution:
+    coef: Array  # K × p, for the shifted design
+    certificate: Certificate
+    dual: Array | None = None
+    raw: Array | None = None  # for the user's columns, if known to more digits than `coef` gives
+    separating: list[int] = field(default_factory=list)  # columns for which no optimum exists
+    aliased: Array | None = None  # which columns the others determine, if the method can tell
+    rank: int | None = None

@@ -1,0 +1,102 @@
+"""Far more columns than rows, under an L2 penalty or none.
+
+The optimum, or the shortest one, is a combination of the rows. So X can be replaced by any n × n
+matrix L with LL' = X diag(1 / l2) X', under a unit penalty, and any tall solver used on that.
+Unpenalised columns, and columns so large that they would drown the rest of LL', stay as they are.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+from scipy.linalg import lapack, solve_triangular
+
+from truefit import threads
+from truefit.arrays import EPSILON, Array
+from truefit.design import Dense, WithIntercept
+from truefit.penalties import Penalty
+from truefit.problem import Data, Problem
+from truefit.problem.duality import duality_gap
+from truefit.solvers.result import Goal, Solution
+
+Solver = Callable[[Problem, Array | None, Goal], Solution]
+
+
+class RowSpace:
+    """An equivalent problem, `reduced`, of about as many columns as rows."""
+
+    def __init__(self, problem: Problem) -> None:
+        data, l2 = problem.data, problem.penalty.l2
+        self._data = data
+        width = data.features.shape[1]
+        metric = np.ones(width) if problem.unpenalised else l2[:width]
+        sizes = np.divide(
+            data.moments.squares[:width], metric, out=np.full(width, np.inf), where=metric > 0
+        )
+        usual = np.partition(sizes, -min(data.rows, width))[-min(data.rows, width)]
+        apart = (sizes > 1e5 * usual) | (metric == 0)
+        self._apart = np.flatnonzero(apart)
+        self._ease = np.divide(1, metric, out=np.zeros(width), where=~apart)
+
+        root = self._factor(data.features.outer(self._ease))
+        kept = [data.features.columns(self._apart).toarray()] if apart.any() else []
+        features = Dense(np.hstack([root, *kept]))
+        unit = np.full(root.shape[1], 0.0 if problem.unpenalised else 1.0)
+        self.reduced = Problem(
+            Data(WithIntercept(features) if data.intercept else features, data.y, data.weights),
+            problem.loss,
+            Penalty(np.concatenate([unit, l2[self._apart], l2[width:]])),
+        )
+
+    def _factor(self, outer: Array) -> Array:
+        norms = np.sqrt(outer.diagonal())
+        norms[norms == 0] = 1
+        outer /= norms
+        outer /= norms[:, None]
+        with threads.lend_to_blas(len(outer)):
+            root, order, rank, _ = lapack.dpstrf(
+                outer.T, tol=8 * len(outer) * EPSILON, lower=1, overwrite_a=1
+            )
+        order = order - 1
+        root = np.tril(root[:, :rank]) * norms[order, None]
+        self._spanning, self._triangle = order[:rank], root[:rank]
+        return root[np.argsort(order)]
+
+    def lift(self, reduced: Array) -> Array:
+        """Coefficients of the reduced problem, one set to a row, in the original columns."""
+        rank, width = len(self._spanning), len(self._ease)
+        mix = np.zeros((len(reduced), self._data.rows))
+        mix[:, self._spanning] = solve_triangular(
+            self._triangle, reduced[:, :rank].T, lower=True, trans="T"
+        ).T
+        coef = Data(self._data.design, self._data.y).correlations(mix)
+        coef[:, :width] *= self._ease
+        coef[:, np.append(self._apart, np.arange(width, coef.shape[1]))] = reduced[:, rank:]
+        return coef
+
+
+def in_row_space(solver: Solver) -> Solver:
+    """`solver` on the reduced problem. The answer is certified against the original."""
+
+    def solve(problem: Problem, start: Array | None, goal: Goal) -> Solution:
+        space = RowSpace(problem)
+        found = solver(space.reduced, None, replace(goal, keep_dual=True))
+        coef = space.lift(found.coef)
+        method = f"{found.certificate.method} in the row space"
+        certificate = replace(found.certificate, method=method)
+        if found.separating:
+            effects = (np.square(coef) * problem.data.variances).sum(axis=0)
+            return Solution(coef, certificate, separating=np.argsort(-effects)[:5].tolist())
+        dual = found.dual
+        if dual is None:
+            dual = space.reduced.data.design.matvec(found.coef) - problem.data.y
+
+        def pairing(block: Data) -> tuple[Array, Array]:
+            return block.design.matvec(coef), dual[:, block.span]
+
+        gap = max(duality_gap(problem, coef, pairing).gap, certificate.gap)
+        certificate = goal.certify(gap, method, certificate.iterations, certificate.measure)
+        aliased = np.ones(problem.data.width, bool)
+        return Solution(coef, certificate, dual, aliased=aliased, rank=found.rank)
+
+    return solve
