@@ -1,0 +1,1 @@
+"""truefit timed beside its peers. Run `python -m benchmarks`."""

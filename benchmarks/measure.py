@@ -1,0 +1,104 @@
+"""The method: one run, the same threads, warm, at equal accuracy."""
+
+import ctypes
+import gc
+import re
+import statistics
+import sys
+import time
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+TOLERANCES = tuple(10 ** (-power / 2) for power in range(2, 25))
+GIVE_UP = 3  # stop tightening a peer once it takes this many times the fastest peer's time
+
+
+@dataclass
+class Contender:
+    """`run(tolerance)` fits. `error(result)` scores it; zero is the optimum, and less is better."""
+
+    name: str
+    run: Callable[[Any], Any]
+    error: Callable[[Any], float]
+    tolerances: Sequence[Any] = (None,)
+    reported: Callable[[Any], float] | None = None  # seconds, from a peer in another process
+
+
+@dataclass
+class Race:
+    ours: Contender
+    peers: list[Contender]  # the likeliest winner first
+    accuracy: float
+    target: float
+    input_bytes: int = 0
+
+
+@dataclass
+class Timing:
+    name: str
+    seconds: float
+    error: float
+    accurate: bool
+    peak_bytes: float
+    tolerance: Any
+
+
+def timed(work: Callable[[], Any]) -> tuple[float, float, Any]:
+    """Seconds, peak resident bytes beyond those already held (on Linux), and the result."""
+    gc.collect()
+    time.sleep(0.15)  # the last contender's BLAS threads spin for a while
+    before = _reset_peak()
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        start = time.perf_counter()
+        result = work()
+        seconds = time.perf_counter() - start
+    return seconds, _resident("VmHWM") - before, result
+
+
+def measure(contender: Contender, accuracy: float, limit: float = np.inf) -> Timing:
+    """Find the loosest tolerance that is accurate enough, then take the median of several runs."""
+
+    def once(tolerance: Any) -> tuple[float, float, Any]:
+        seconds, peak, result = timed(lambda: contender.run(tolerance))
+        if contender.reported:
+            return contender.reported(result), np.nan, result
+        return seconds, peak, result
+
+    for attempt, tolerance in enumerate(contender.tolerances):
+        seconds, peak, result = once(tolerance)
+        error = contender.error(result)
+        if error <= accuracy or (seconds > limit and attempt):
+            break
+    runs = [(seconds, peak)]
+    if error <= accuracy and seconds < 60:
+        runs = [once(tolerance)[:2] for _ in range(7 if seconds < 1 else 3 if seconds < 20 else 1)]
+    seconds, peak = statistics.median(run[0] for run in runs), max(run[1] for run in runs)
+    return Timing(contender.name, seconds, error, error <= accuracy, peak, tolerance)
+
+
+def hold(race: Race, peers: bool = True) -> list[Timing]:
+    """Our timing, then each peer's."""
+    timings = [measure(race.ours, race.accuracy)]
+    for peer in race.peers if peers else []:
+        fastest = min((t.seconds for t in timings[1:] if t.accurate), default=np.inf)
+        timings.append(measure(peer, race.accuracy, GIVE_UP * fastest))
+    return timings
+
+
+def _reset_peak() -> float:
+    if sys.platform == "linux":
+        ctypes.CDLL(None).malloc_trim(0)
+        Path("/proc/self/clear_refs").write_text("5")
+    return _resident("VmRSS")
+
+
+def _resident(field: str) -> float:
+    if sys.platform != "linux":
+        return np.nan
+    return 1024.0 * int(re.findall(rf"{field}:\s+(\d+)", Path("/proc/self/status").read_text())[0])

@@ -1,0 +1,5 @@
+"""Each row is a function that sets up a race. Its docstring says what the work is."""
+
+from benchmarks.rows import smooth
+
+ROWS = smooth.ROWS
