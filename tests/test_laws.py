@@ -23,6 +23,11 @@ MODELS = {
     "ridge": (tf.Ridge(3.0), 0),
     "standardized ridge": (tf.Ridge(3.0, standardize=True), 0),
     "components": (tf.PrincipalComponentRegression(3), 0),
+    "bounded least squares": (tf.LinearRegression(positive=True), 0),
+    "lasso": (tf.Lasso(0.05), 0),
+    "standardized elastic net": (tf.ElasticNet(0.05, standardize=True), 0),
+    "sparse logistic": (tf.LogisticRegression(C=0.2, l1_ratio=1), 2),
+    "sparse softmax": (tf.LogisticRegression(C=0.2, l1_ratio=0.7), 3),
     "logistic": (tf.LogisticRegression(), 2),
     "balanced logistic": (tf.LogisticRegression(class_weight="balanced", standardize=True), 2),
     "unpenalised logistic": (tf.LogisticRegression(C=np.inf), 2),
@@ -30,7 +35,11 @@ MODELS = {
     "unpenalised softmax": (tf.LogisticRegression(C=np.inf), 3),
     "reference softmax": (tf.LogisticRegression(reference_class=0), 3),
 }
-UNITLESS = [name for name in MODELS if name.startswith(("least", "unpen", "standard", "balanced"))]
+UNITLESS = [
+    name
+    for name in MODELS
+    if name.startswith(("least", "bounded", "unpen", "standard", "balanced"))
+]
 
 every_model = pytest.mark.parametrize("name", MODELS)
 main_layouts = pytest.mark.parametrize("layout", MAIN_LAYOUTS)
@@ -188,8 +197,8 @@ def test_6_large_inputs_are_not_copied(name, layout):
 def test_7_a_seed_fixes_the_model_and_threads_move_it_within_tolerance(name, size):
     model, X, y = setting(name, 8, rows=size[0], columns=size[1], density=size[2])
     if size[1] > size[0]:
-        if name.startswith("unpenalised"):
-            return  # separable, so there is no optimum to agree on
+        if name.startswith(("unpenalised", "bounded")):
+            return  # there is no one optimum to agree on
         X = sp.csr_array(X)
     with threadpool_limits(2):
         first, again = (clone(model).fit(X, y) for _ in range(2))
@@ -202,13 +211,17 @@ def test_7_a_seed_fixes_the_model_and_threads_move_it_within_tolerance(name, siz
 @pytest.mark.parametrize(("kind", "classes"), [("logistic", 2), ("softmax", 3)])
 @main_layouts
 @pytest.mark.parametrize("max_iter", [1, 2, 3, None])
-def test_8_the_gap_bounds_the_truth_and_decides_converged(kind, classes, layout, max_iter):
+@pytest.mark.parametrize("ratio", [0, 0.5, 1])
+def test_8_the_gap_bounds_the_truth_and_decides_converged(kind, classes, layout, max_iter, ratio):
     X, y = sample(9, classes=classes)
+    penalty = {"l1": 0.2 * ratio, "l2": 0.2 * (1 - ratio)}
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        model = tf.LogisticRegression(C=5, max_iter=max_iter).fit(LAYOUTS[layout](X), y)
-    value = objective(kind, X, y, model.coef_, model.intercept_, l2=0.2)
-    best = objective(kind, X, y, *minimise(kind, X, y, l2=0.2), l2=0.2)
+        model = tf.LogisticRegression(C=5, l1_ratio=ratio, max_iter=max_iter).fit(
+            LAYOUTS[layout](X), y
+        )
+    value = objective(kind, X, y, model.coef_, model.intercept_, **penalty)
+    best = objective(kind, X, y, *minimise(kind, X, y, **penalty), **penalty)
     certificate = model.certificate_
     assert (value - best) / value <= certificate.gap + 1e-12
     assert certificate.converged == (certificate.gap <= 1e-6)

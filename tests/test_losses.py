@@ -48,4 +48,4 @@ def test_the_best_constant_has_no_slope(loss, y):
 def test_extreme_scores_stay_finite(loss, y):
     scores = 1e5 * draws(loss, 1)[0]
     assert all(np.isfinite(part).all() for part in loss.evaluate(scores, y))
-    assert np.isfinite(loss.curvature(scores, y).own()).all()
+    assert np.isfinite(loss.curvature(scores, y).own).all()

@@ -14,6 +14,17 @@ _HOMES = {
     "LogisticRegression": "estimators",
     "PrincipalComponentRegression": "estimators",
     "Ridge": "estimators",
+    "ElasticNet": "estimators",
+    "ElasticNetCV": "estimators",
+    "Lasso": "estimators",
+    "LassoCV": "estimators",
+    "LogisticRegressionCV": "estimators",
+    "RidgeCV": "estimators",
+    "Curve": "estimators.path",
+    "Path": "estimators.path",
+    "fit_path": "estimators.path",
+    "plot_cv": "report.plots",
+    "plot_path": "report.plots",
 }
 __all__ = sorted(_HOMES)
 

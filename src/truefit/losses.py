@@ -12,20 +12,29 @@ from truefit.arrays import Array
 from truefit.kernels.rules import RowRule
 
 _TINY = 1e-300  # stands for zero under a logarithm
-_ABSENT = 1e-20  # the share given to a class that has no rows, as in a fold
+_ABSENT = 1e-40  # the share given to a class that has no rows, as in a fold
 
 
 class Curvature(NamedTuple):
-    """Each row's second derivative in its K scores: diag(diagonal) − coupling · coupling'."""
+    """Each row's second derivative in its K scores: diag(diagonal) − coupling · coupling'.
 
+    `own` is that matrix's diagonal, kept apart because the subtraction can cancel.
+    """
+
+    own: Array
     diagonal: Array
     coupling: Array | None = None
+
+    @classmethod
+    def uncoupled(cls, own: Array) -> "Curvature":
+        return cls(own, own)
 
     def weighted(self, weights: Array | None) -> "Curvature":
         if weights is None:
             return self
-        coupling = None if self.coupling is None else self.coupling * np.sqrt(weights)
-        return Curvature(self.diagonal * weights, coupling)
+        if self.coupling is None:
+            return Curvature.uncoupled(self.own * weights)
+        return Curvature(self.own * weights, self.diagonal * weights, self.coupling * weights**0.5)
 
     def times(self, change: Array) -> Array:
         out = self.diagonal * change
@@ -33,15 +42,11 @@ class Curvature(NamedTuple):
             out -= self.coupling * (self.coupling * change).sum(axis=-2, keepdims=True)
         return out
 
-    def own(self) -> Array:
-        """The second derivative in each score alone."""
-        if self.coupling is None:
-            return self.diagonal
-        return np.maximum(self.diagonal - np.square(self.coupling), 0)
-
 
 class Loss(ABC):
     outputs = 1
+    classes = 0  # none, for regression
+    probabilistic = False  # whether it is the negative logarithm of a class's probability
     quadratic = False
     shift_invariant = False  # whether adding one number to all K scores changes nothing
     row_rule: RowRule | None = None  # its form in the kernels that take one row at a time
@@ -70,6 +75,17 @@ class Loss(ABC):
         value = self.evaluate(scores, y)[0]
         return value, value + self.conjugate(dual, y) - (dual * scores).sum(axis=0)
 
+    def labels(self, y: Array) -> Array:
+        """Each row's class, counted from zero."""
+        return (y > 0).view(np.uint8) if self.classes == 2 else y
+
+    def class_scores(self, scores: Array) -> Array:
+        """A score for every class. One that has no output of its own scores zero."""
+        if self.outputs == self.classes:
+            return scores
+        parts = [scores, np.zeros((1, scores.shape[1]))]
+        return np.vstack(parts[::-1] if self.classes == 2 else parts)
+
     def margins(self, scores: Array, y: Array) -> Array | None:
         """For losses that fall for ever as certain margins grow, those margins."""
         return None
@@ -89,7 +105,7 @@ class Squared(Loss):
         return 0.5 * np.square(residuals).sum(axis=0), residuals
 
     def curvature(self, scores: Array, y: Array) -> Curvature:
-        return Curvature(np.ones_like(scores))
+        return Curvature.uncoupled(np.ones_like(scores))
 
     def conjugate(self, dual: Array, y: Array) -> Array:
         return (dual * (0.5 * dual + y)).sum(axis=0)
@@ -109,6 +125,8 @@ class Squared(Loss):
 class Logistic(Loss):
     """log(1 + exp(−yz)), with y = ±1."""
 
+    classes = 2
+    probabilistic = True
     row_rule = RowRule.LOGISTIC
 
     def evaluate(self, scores: Array, y: Array) -> tuple[Array, Array]:
@@ -123,7 +141,7 @@ class Logistic(Loss):
     def curvature(self, scores: Array, y: Array) -> Curvature:
         odds = np.exp(-np.abs(scores))
         odds /= np.square(1 + odds)
-        return Curvature(odds)
+        return Curvature.uncoupled(odds)
 
     def conjugate(self, dual: Array, y: Array) -> Array:
         return _negative_entropy(np.abs(dual))
@@ -132,7 +150,7 @@ class Logistic(Loss):
         return np.clip(dual * y, -1.0, 0.0) * y
 
     def best_constant(self, y: Array, weights: Array | None) -> Array:
-        return np.diff(_log_shares((y > 0).view(np.uint8), weights, 2))
+        return np.diff(_log_shares(self.labels(y), weights, 2))
 
     def margins(self, scores: Array, y: Array) -> Array:
         return scores * y
@@ -143,6 +161,8 @@ class Softmax(Loss):
 
     With `reference`, the last class has the fixed score zero and no output of its own.
     """
+
+    probabilistic = True
 
     def __init__(self, classes: int, reference: bool = False) -> None:
         self.classes = classes
@@ -164,8 +184,11 @@ class Softmax(Loss):
 
     def curvature(self, scores: Array, y: Array) -> Curvature:
         odds = np.exp(self._lowered(scores))
-        odds /= odds.sum(axis=0)
-        return Curvature(odds[: self.outputs], odds[: self.outputs])
+        whole = np.floor(odds)  # one for the likeliest class, whose rest would cancel
+        rest = (whole.sum(axis=0) - odds) + (odds - whole).sum(axis=0)
+        total = odds.sum(axis=0)
+        shares = odds[: self.outputs] / total
+        return Curvature(shares * rest[: self.outputs] / total, shares, shares)
 
     def conjugate(self, dual: Array, y: Array) -> Array:
         return _negative_entropy(self._other_shares(dual, y))
@@ -186,8 +209,7 @@ class Softmax(Loss):
 
     def _lowered(self, scores: Array) -> Array:
         """The scores of all classes, less each row's largest."""
-        if not self.shift_invariant:
-            scores = np.vstack([scores, np.zeros(scores.shape[1])])
+        scores = self.class_scores(scores)
         return scores - scores.max(axis=0)
 
     def _other_shares(self, dual: Array, y: Array) -> Array:

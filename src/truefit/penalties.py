@@ -29,6 +29,13 @@ class Penalty:
         return self.l2 == 0 if self.l1 is None else (self.l2 == 0) & (self.l1 == 0)
 
     @cached_property
+    def unconstrained(self) -> Array:
+        """The positions of the columns with neither a penalty nor a bound."""
+        if self.bounds is None:
+            return np.flatnonzero(self.free)
+        return np.flatnonzero(self.free & np.isinf(self.bounds).all(axis=0))
+
+    @cached_property
     def terms(self) -> tuple[Array, Array, Array, Array]:
         """l1, l2, lower and upper, with the absent terms filled in."""
         l1 = np.zeros_like(self.l2) if self.l1 is None else self.l1
@@ -50,6 +57,13 @@ class Penalty:
 
     def clip(self, coef: Array) -> Array:
         return coef if self.bounds is None else np.clip(coef, *self.bounds)
+
+    def move(self, coef: Array, step: Array) -> Array:
+        """coef + step, landing exactly on a bound that the step was aimed at."""
+        moved = coef + step
+        for bound in self.bounds or ():
+            moved = np.where(step == bound - coef, bound, moved)
+        return self.clip(moved)
 
     def excess(self, coef: Array, pull: Array) -> Array:
         """How far each `pull` lies outside the subgradients at `coef`: zero at the optimum."""

@@ -5,8 +5,9 @@ from abc import ABC, abstractmethod
 import numpy as np
 import scipy.sparse as sp
 
-from truefit.arrays import Array
-from truefit.kernels.layouts import Rows
+from truefit.arrays import Array, frozen
+from truefit.kernels import products
+from truefit.kernels.layouts import DenseRows, Rows
 
 Index = slice | Array
 
@@ -81,6 +82,24 @@ class Design(ABC):
         from truefit.design.sparse import Sparse
 
         return Sparse.of(self.tocsr()).layout
+
+    def transposed(self) -> Rows:
+        """A copy of the columns, as kernels read rows."""
+        from truefit.design.sparse import Sparse
+
+        if self.dense:
+            columns = np.ascontiguousarray(self.toarray().T)
+            return DenseRows(frozen(columns), frozen(np.zeros(self.shape[0])))
+        return Sparse.of(self.tocsr().T.tocsr()).layout
+
+    def quadratic_forms(self, matrix: Array) -> Array:
+        """x'Mx for each row x."""
+        if self.dense:
+            values = self.toarray()
+            return np.vecdot(values @ matrix, values)
+        out = np.zeros(self.shape[0])
+        products.quadratic_forms(self.layout, np.ascontiguousarray(matrix), out)
+        return out
 
     def first_above(self, limit: float) -> tuple[int, int, float] | None:
         """The row, column and value of the first entry that is NaN or beyond ±`limit`."""

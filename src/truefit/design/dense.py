@@ -97,7 +97,14 @@ class Dense(Design):
 
     def columns(self, index: Index) -> "Dense":
         shift = None if self._shift is None else self._shift[index]
-        return Dense(self.values[:, index], shift, self._in_place, self._single)
+        values = self.values
+        if (
+            isinstance(values, np.ndarray)
+            and values.flags.c_contiguous
+            and not isinstance(index, slice)
+        ):
+            return Dense(values.take(index, axis=1), shift, self._in_place, self._single)
+        return Dense(values[:, index], shift, self._in_place, self._single)
 
     def toarray(self, raw: bool = False) -> Array:
         return np.asarray(self.values, dtype=np.float64) if raw else self._shifted

@@ -1,6 +1,24 @@
 """Thin scikit-learn classes. Each translates its parameters into the one problem."""
 
 from truefit.estimators.logistic import LogisticRegression
-from truefit.estimators.regression import LinearRegression, PrincipalComponentRegression, Ridge
+from truefit.estimators.regression import (
+    ElasticNet,
+    Lasso,
+    LinearRegression,
+    PrincipalComponentRegression,
+    Ridge,
+)
+from truefit.estimators.tuned import ElasticNetCV, LassoCV, LogisticRegressionCV, RidgeCV
 
-__all__ = ["LinearRegression", "LogisticRegression", "PrincipalComponentRegression", "Ridge"]
+__all__ = [
+    "ElasticNet",
+    "ElasticNetCV",
+    "Lasso",
+    "LassoCV",
+    "LinearRegression",
+    "LogisticRegression",
+    "LogisticRegressionCV",
+    "PrincipalComponentRegression",
+    "Ridge",
+    "RidgeCV",
+]

@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from numbers import Integral
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from sklearn import exceptions
@@ -16,8 +16,12 @@ from truefit.arrays import Array
 from truefit.design import Design
 from truefit.errors import InputError
 from truefit.estimators import frames, inputs
-from truefit.problem import Data, NotFinite
+from truefit.problem import NotFinite
 from truefit.solvers import Goal, Solution
+
+Other = TypeVar("Other", bound="Estimator")
+
+READ_FROM_DATA = {"n_features_in_", "feature_names_in_", "categories_", "classes_", "_target_ndim"}
 
 
 class ConvergenceWarning(errors.ConvergenceWarning, exceptions.ConvergenceWarning):
@@ -50,6 +54,10 @@ class Estimator(BaseEstimator):
             names = [f"x{position}" for position in range(self.n_features_in_)]
         return np.array(frames.coefficient_names(list(names), self.categories_), dtype=object)
 
+    def _width(self) -> int:
+        """How many coefficients each output has."""
+        return int(frames.widths(self.n_features_in_, self.categories_).sum())
+
     @contextmanager
     def _fitting(self, X: Any) -> Iterator[Design]:
         """Read X and remember its columns. A fit that fails leaves the estimator as it was."""
@@ -76,6 +84,15 @@ class Estimator(BaseEstimator):
         except BaseException:
             self.__dict__ = before
             raise
+
+    def _like(self, kind: type[Other], **changed: Any) -> Other:
+        """An estimator of that kind, with the parameters and the columns that this one has."""
+        shared = kind().get_params().keys() & self.get_params().keys()
+        other = kind(**{name: getattr(self, name) for name in shared} | changed)
+        other.__dict__.update(
+            {name: vars(self)[name] for name in READ_FROM_DATA & vars(self).keys()}
+        )
+        return other
 
     def _goal(self) -> Goal:
         limit = None if self.max_iter is None else inputs.read_count("max_iter", self.max_iter)
@@ -106,7 +123,10 @@ class Estimator(BaseEstimator):
                 f"{certificate}. Rounding stops further progress towards tol={self.tol:g}. "
                 "Strengthen the penalty, remove nearly collinear columns, or raise tol."
             )
-        warnings.warn(f"{type(self).__name__}: {message}", ConvergenceWarning, stacklevel=4)
+        self._warn(message)
+
+    def _warn(self, message: str) -> None:
+        warnings.warn(f"{type(self).__name__}: {message}", ConvergenceWarning, stacklevel=5)
 
     def _read_new(self, X: Any) -> Design:
         """X for a fitted model, with its columns checked against those of the fit."""
@@ -147,41 +167,3 @@ class Estimator(BaseEstimator):
                 f"X has {width} features, but {type(self).__name__} is expecting "
                 f"{self.n_features_in_} features as input."
             )
-
-
-class LinearModel(Estimator):
-    coef_: Array
-    intercept_: Any
-    warm_start: Any = False
-
-    def _split(self, data: Data, solution: Solution) -> tuple[Array, Array]:
-        """The K × p coefficients and K intercepts, in the units of the user's columns."""
-        raw = data.raw(solution.coef) if solution.raw is None else solution.raw
-        if data.intercept:
-            return np.ascontiguousarray(raw[:, :-1]), raw[:, -1].copy()
-        return np.ascontiguousarray(raw), np.zeros(len(raw))
-
-    def _warm_start(self, data: Data, outputs: int) -> Array | None:
-        """The last fit's coefficients, if they are wanted and still apply."""
-        if not self.warm_start or not hasattr(self, "coef_"):
-            return None
-        raw = np.atleast_2d(self.coef_)
-        if data.intercept:
-            raw = np.column_stack([raw, np.broadcast_to(self.intercept_, len(raw))])
-        return data.shifted(raw) if raw.shape == (outputs, data.width) else None
-
-    def _scores(self, X: Any) -> Array:
-        """K × n."""
-        design = self._read_new(X)
-        coef = np.atleast_2d(self.coef_)
-        if design.shape[0] * design.row_entries <= 2**16:
-            with np.errstate(all="ignore"):
-                scores = design.matvec(coef)
-        else:
-            with threads.managed(self.n_jobs):
-                rows = Data(design, np.empty((0, design.shape[0])))
-                scores = rows.each_row(lambda block: block.design.matvec(coef))
-        if not np.isfinite(scores).all():
-            raise inputs.unusable_cell(design, lambda: self.coef_names_.tolist())
-        scores += np.reshape(self.intercept_, (-1, 1))
-        return scores

@@ -9,7 +9,8 @@ from sklearn.base import ClassifierMixin
 from truefit.arrays import Array
 from truefit.errors import InputError
 from truefit.estimators import inputs
-from truefit.estimators.base import Estimator, LinearModel
+from truefit.estimators.base import Estimator
+from truefit.estimators.linear import LinearModel
 
 
 class Classifier(ClassifierMixin, Estimator):

@@ -140,11 +140,22 @@ def read_number(name: str, value: Any, least: float = 0, most: float = np.inf) -
     raise InputError(f"{name} must be a number {limits}, not {value!r}.")
 
 
-def read_strength(name: str, inverse: Any) -> float:
-    """1 / C, for a C above zero."""
-    if isinstance(inverse, Real) and float(inverse) > 0:
-        return 1 / float(inverse)
-    raise InputError(f"{name} must be above zero (np.inf for no penalty), not {inverse!r}.")
+def read_strength(name: str, value: Any) -> float:
+    """The penalty's strength: an alpha as it is, and a C inverted."""
+    if not name.startswith("C"):
+        return read_number(name, value)
+    if isinstance(value, Real) and float(value) > 0:
+        return 1 / float(value)
+    raise InputError(f"{name} must be above zero (np.inf for no penalty), not {value!r}.")
+
+
+def read_grid(name: str, grid: Any) -> int | Array:
+    """The size of an automatic grid, or the given strengths from strong to weak."""
+    if isinstance(grid, Integral):
+        return read_count(name, grid)
+    if not np.size(grid):
+        raise InputError(f"{name} must be a count or a list of values, not {grid!r}.")
+    return np.unique([read_strength(name, value) for value in np.ravel(grid).tolist()])[::-1]
 
 
 def read_count(name: str, value: Any, least: int = 1) -> int:

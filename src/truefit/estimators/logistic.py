@@ -1,6 +1,6 @@
 """Logistic and softmax regression."""
 
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from scipy.special import expit, log_expit, log_softmax
@@ -9,14 +9,14 @@ from truefit.arrays import Array
 from truefit.design import Design
 from truefit.estimators import inputs
 from truefit.estimators.classification import LinearClassifier
-from truefit.estimators.penalty import PenaltyShape
 from truefit.losses import Logistic, Loss, Softmax
-from truefit.problem import Data, Problem
-from truefit.solvers import Solution, solve
+from truefit.problem import Data
+from truefit.solvers import Solution
 
 
 class LogisticModel(LinearClassifier):
     reference_class: Any = None
+    _strength_name = "C"
 
     def predict_proba(self, X: Any) -> Array:
         """The probability of each class, in the order of `classes_`."""
@@ -48,13 +48,14 @@ class LogisticModel(LinearClassifier):
         classes = self.classes_.tolist()
         return classes.index(inputs.read_choice("reference_class", self.reference_class, classes))
 
-    def _keep(self, data: Data, solution: Solution) -> None:
-        self.coef_, self.intercept_ = self._split(data, solution)
+    def _assign(self, coef: Array, intercept: Array) -> None:
         if len(self.classes_) > 2 and (reference := self._reference()) is not None:
-            self.coef_ = np.insert(self.coef_, reference, 0, axis=0)
-            self.intercept_ = np.insert(self.intercept_, reference, 0)
-        self.n_iter_ = np.array([solution.certificate.iterations])
-        self._certify(solution)
+            coef, intercept = (np.insert(part, reference, 0, axis=0) for part in (coef, intercept))
+        self.coef_, self.intercept_ = coef, intercept
+
+    def _keep(self, data: Data, solution: Solution) -> None:
+        super()._keep(data, solution)
+        self.n_iter_ = np.array([self.n_iter_])
 
 
 class LogisticRegression(LogisticModel):
@@ -78,9 +79,6 @@ class LogisticRegression(LogisticModel):
     classes_, coef_, intercept_, certificate_, coef_names_
     """
 
-    C: Any
-    l1_ratio: Any
-
     def __init__(
         self,
         *,
@@ -101,12 +99,3 @@ class LogisticRegression(LogisticModel):
         n_jobs: int | None = None,
     ) -> None:
         self._set(locals())
-
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit to X (an array, sparse matrix or data frame) and labels of any one type."""
-        with self._fitting(X) as design:
-            data, loss = self._read_rows(design, y, sample_weight)
-            shape = PenaltyShape.read(self, design.shape[1], self.l1_ratio)
-            problem = Problem(data, loss, shape(data).scaled(inputs.read_strength("C", self.C)))
-            self._keep(data, solve(problem, self._goal(), self._warm_start(data, loss.outputs)))
-        return self

@@ -22,11 +22,11 @@ class PenaltyShape:
     factors: Array
     standardized: Array
     bounds: tuple[Array, Array] | None
-    per_row: bool = False  # whether the loss is a mean over the rows, as the lasso's is
+    mean_loss: bool = False  # whether the loss is a mean over the rows, as the lasso's is
 
     @classmethod
     def read(
-        cls, model: Any, width: int, l1_ratio: Any = 0.0, per_row: bool = False
+        cls, model: Any, width: int, l1_ratio: Any = 0.0, mean_loss: bool = False
     ) -> "PenaltyShape":
         def option(name: str, default: float) -> Array:
             return _per_coefficient(model, name, default, width)
@@ -46,7 +46,7 @@ class PenaltyShape:
                 )
             bounds = lower, upper
         ratio = inputs.read_number("l1_ratio", l1_ratio, 0, 1)
-        return cls(ratio, factors, option("standardize", 0.0) != 0, bounds, per_row)
+        return cls(ratio, factors, option("standardize", 0.0) != 0, bounds, mean_loss)
 
     def __call__(self, data: Data) -> Penalty:
         """The penalty of strength one for these rows."""
@@ -57,7 +57,7 @@ class PenaltyShape:
             np.copyto(scales[:width], data.variances[:width], where=self.standardized)
             scales[scales == 0] = 1
             l1, l2 = l1 * np.sqrt(scales), l2 * scales
-        size = data.total_weight if self.per_row else 1.0
+        size = data.total_weight if self.mean_loss else 1.0
         bounds = self.bounds
         if bounds and data.intercept:
             bounds = np.append(bounds[0], -np.inf), np.append(bounds[1], np.inf)

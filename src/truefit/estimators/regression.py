@@ -1,62 +1,49 @@
 """Least squares, with and without a penalty."""
 
 from numbers import Integral
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from sklearn.base import MultiOutputMixin, RegressorMixin
+from sklearn.utils import column_or_1d
 
 from truefit.arrays import Array
 from truefit.design import Design
 from truefit.errors import InputError
 from truefit.estimators import inputs
-from truefit.estimators.base import LinearModel
-from truefit.estimators.penalty import PenaltyShape
-from truefit.losses import Squared
-from truefit.problem import Data, Problem
+from truefit.estimators.linear import LinearModel
+from truefit.losses import Loss, Squared
+from truefit.problem import Data
 from truefit.solvers import Solution, solve, stack
 from truefit.solvers.components import regress_on_components
 
 
-class LinearRegressor(MultiOutputMixin, RegressorMixin, LinearModel):
-    _flattens_a_column = False  # of targets, as scikit-learn's penalised models do
-
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit to X (an array, sparse matrix or data frame) and one or more targets."""
-        with self._fitting(X) as design:
-            data = self._read_rows(design, y, sample_weight)
-            self._keep(data, self._solve(data))
-        return self
+class LinearRegressor(RegressorMixin, LinearModel):
+    _flattens_a_column = True  # of targets, as scikit-learn's penalised models do
 
     def predict(self, X: Any) -> Array:
         scores = self._scores(X)
         return scores[0] if self.coef_.ndim == 1 else scores.T
 
-    def _solve(self, data: Data) -> Solution:
-        raise NotImplementedError
-
-    def _read_rows(self, design: Design, y: Any, sample_weight: Any) -> Data:
+    def _read_rows(self, design: Design, y: Any, sample_weight: Any) -> tuple[Data, Loss]:
         targets = inputs.read_targets(y, design.shape[0])
+        if targets.ndim > 1 and not isinstance(self, MultiOutputMixin):
+            targets = column_or_1d(targets, warn=True)
         weights = inputs.read_weights(sample_weight, design.shape[0])
         self._target_ndim = targets.ndim
-        return Data.of(design, np.atleast_2d(targets.T), weights, self.fit_intercept)
+        data = Data.of(design, np.atleast_2d(targets.T), weights, self.fit_intercept)
+        return data, self._loss(len(data.y))
 
-    def _keep(self, data: Data, solution: Solution) -> None:
-        coef, intercept = self._split(data, solution)
+    def _loss(self, targets: int) -> Loss:
+        return Squared(targets)
+
+    def _assign(self, coef: Array, intercept: Array) -> None:
         flat = self._target_ndim == 1
         self.coef_ = coef[0] if flat or (len(coef) == 1 and self._flattens_a_column) else coef
-        self.intercept_ = intercept[0] if flat or not data.intercept else intercept
-        self.n_iter_ = solution.certificate.iterations
-        self._certify(solution)
-
-    def _problem(
-        self, data: Data, strength: float, l1_ratio: Any = 0.0, per_row: bool = False
-    ) -> Problem:
-        shape = PenaltyShape.read(self, data.features.shape[1], l1_ratio, per_row)
-        return Problem(data, Squared(len(data.y)), shape(data).scaled(strength))
+        self.intercept_ = intercept[0] if flat or not self.fit_intercept else intercept
 
 
-class LinearRegression(LinearRegressor):
+class LinearRegression(MultiOutputMixin, LinearRegressor):
     """Least squares: minimises ‖y − Xw − b‖².
 
     Where many solutions fit equally well, as with aliased columns or more columns than rows, it
@@ -77,6 +64,8 @@ class LinearRegression(LinearRegressor):
     aliased_ : The names of the columns that take part in a linear dependency, or None likewise.
     """
 
+    _flattens_a_column = False
+
     def __init__(
         self,
         *,
@@ -89,8 +78,8 @@ class LinearRegression(LinearRegressor):
     ) -> None:
         self._set(locals())
 
-    def _solve(self, data: Data) -> Solution:
-        solution = solve(self._problem(data, 0.0), self._goal())
+    def _solve(self, data: Data, loss: Loss) -> Solution:
+        solution = solve(self._problem(data, loss, 0.0), self._goal())
         self.rank_ = None if solution.rank is None else solution.rank - data.intercept
         self.aliased_ = None
         if solution.aliased is not None:
@@ -99,7 +88,7 @@ class LinearRegression(LinearRegressor):
         return solution
 
 
-class Ridge(LinearRegressor):
+class Ridge(MultiOutputMixin, LinearRegressor):
     """Ridge regression: minimises ‖y − Xw − b‖² + alpha · ‖w‖².
 
     Parameters
@@ -116,7 +105,6 @@ class Ridge(LinearRegressor):
     """
 
     alpha: Any
-    _flattens_a_column = True
 
     def __init__(
         self,
@@ -134,22 +122,78 @@ class Ridge(LinearRegressor):
     ) -> None:
         self._set(locals())
 
-    def _solve(self, data: Data) -> Solution:
-        given = np.ravel(self.alpha).tolist() if np.ndim(self.alpha) else [self.alpha]
-        alphas = [inputs.read_number("alpha", alpha) for alpha in given]
-        if len(alphas) not in (1, len(data.y)):
-            raise InputError(f"alpha has {len(alphas)} values, but y has {len(data.y)} targets.")
+    def _solve(self, data: Data, loss: Loss) -> Solution:
+        if not np.ndim(self.alpha):
+            return super()._solve(data, loss)
+        alphas = [inputs.read_number("alpha", alpha) for alpha in np.ravel(self.alpha).tolist()]
         if len(alphas) == 1:
-            return solve(self._problem(data, alphas[0]), self._goal())
-        return stack(
-            [
-                solve(self._problem(data.with_targets(y[None]), alpha), self._goal())
-                for y, alpha in zip(data.y, alphas, strict=True)
-            ]
-        )
+            return solve(self._problem(data, loss, alphas[0]), self._goal())
+        if len(alphas) != len(data.y):
+            raise InputError(f"alpha has {len(alphas)} values, but y has {len(data.y)} targets.")
+        singles = [data.with_targets(y[None]) for y in data.y]
+        problems = map(self._problem, singles, [Squared()] * len(alphas), alphas)
+        return stack([solve(problem, self._goal()) for problem in problems])
 
 
-class PrincipalComponentRegression(LinearRegressor):
+class ElasticNet(MultiOutputMixin, LinearRegressor):
+    """The elastic net: minimises, for n rows or that total weight,
+
+        ‖y − Xw − b‖² / 2n + alpha · l1_ratio · ‖w‖₁ + ½ alpha · (1 − l1_ratio) · ‖w‖².
+
+    Parameters
+    ----------
+    alpha : The penalty's strength.
+    l1_ratio : The L1 share of the penalty, from 0 (ridge) to 1 (lasso).
+    warm_start : Start from the last fit.
+
+    The other parameters are those of `Ridge`.
+    """
+
+    _mean_loss = True
+
+    def __init__(
+        self,
+        alpha: float = 1.0,
+        *,
+        l1_ratio: float = 0.5,
+        fit_intercept: bool = True,
+        standardize: Any = False,
+        penalty_factor: Any = None,
+        positive: bool = False,
+        lower_bounds: Any = None,
+        upper_bounds: Any = None,
+        tol: float = 1e-6,
+        max_iter: int | None = None,
+        warm_start: bool = False,
+        random_state: Any = None,
+    ) -> None:
+        self._set(locals())
+
+
+class Lasso(ElasticNet):
+    """The lasso: minimises ‖y − Xw − b‖² / 2n + alpha · ‖w‖₁. See `ElasticNet`."""
+
+    l1_ratio = 1.0
+
+    def __init__(
+        self,
+        alpha: float = 1.0,
+        *,
+        fit_intercept: bool = True,
+        standardize: Any = False,
+        penalty_factor: Any = None,
+        positive: bool = False,
+        lower_bounds: Any = None,
+        upper_bounds: Any = None,
+        tol: float = 1e-6,
+        max_iter: int | None = None,
+        warm_start: bool = False,
+        random_state: Any = None,
+    ) -> None:
+        self._set(locals())
+
+
+class PrincipalComponentRegression(MultiOutputMixin, LinearRegressor):
     """Least squares on the leading principal components of X.
 
     Parameters
@@ -165,6 +209,7 @@ class PrincipalComponentRegression(LinearRegressor):
     """
 
     n_components: Any
+    _flattens_a_column = False
 
     def __init__(
         self,
@@ -176,7 +221,7 @@ class PrincipalComponentRegression(LinearRegressor):
     ) -> None:
         self._set(locals())
 
-    def _solve(self, data: Data) -> Solution:
+    def _solve(self, data: Data, loss: Loss) -> Solution:
         wanted = self.n_components
         if isinstance(wanted, Integral):
             wanted = inputs.read_count("n_components", wanted)
@@ -184,8 +229,11 @@ class PrincipalComponentRegression(LinearRegressor):
                 raise InputError(f"n_components is {wanted}, but X has only {width} feature(s).")
         elif wanted is not None:
             wanted = inputs.read_number("n_components", wanted, 0, 1)
-        solution, found = regress_on_components(self._problem(data, 1.0), wanted, self._goal())
-        self.components_, self.n_components_ = found.axes, len(found.axes)
+        solution, found = regress_on_components(
+            self._problem(data, loss, 1.0), wanted, self._goal()
+        )
+        signs = [np.sign(axis[np.abs(axis).argmax()]) for axis in found.axes]
+        self.components_, self.n_components_ = found.axes * np.c_[signs], len(signs)
         self.explained_variance_ = found.sums_of_squares / max(data.total_weight - 1, 1)
         self.explained_variance_ratio_ = found.shares
         return solution

@@ -99,3 +99,17 @@ def audit(rows: SparseRows, last_row: Array) -> int:
             repeats += last_row[column] == row
             last_row[column] = row
     return repeats
+
+
+@kernel
+def quadratic_forms(rows: Rows, matrix: Array, out: Array) -> None:
+    """x'Mx for each row x."""
+    for row in range(len(out)):
+        start, stop = span(rows, row)
+        for at in range(start, stop):
+            column, value = entry(rows, row, at)
+            total = 0.0
+            for other_at in range(start, stop):
+                other, other_value = entry(rows, row, other_at)
+                total += matrix[column, other] * other_value
+            out[row] += value * total

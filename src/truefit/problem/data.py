@@ -9,6 +9,7 @@ import numpy as np
 from truefit import threads
 from truefit.arrays import Array
 from truefit.design import Design, WithIntercept
+from truefit.design.base import Index
 
 BLOCK_ENTRIES = 2**19  # a block stays in cache from its first product to its last
 BLOCK_ROWS = 2**15  # and so do its vectors of scores
@@ -31,7 +32,7 @@ class Data:
     """A design, targets (rows last) and optional weights. `span` places a block in the whole."""
 
     def __init__(
-        self, design: Design, y: Array, weights: Array | None = None, span: slice = slice(None)
+        self, design: Design, y: Array, weights: Array | None = None, span: Index = slice(None)
     ) -> None:
         self.design = design
         self.y = y
@@ -110,10 +111,9 @@ class Data:
     def with_targets(self, y: Array) -> "Data":
         return Data(self.design, y, self.weights)
 
-    def subset(self, index: slice | Array) -> "Data":
+    def subset(self, index: Index) -> "Data":
         weights = None if self.weights is None else self.weights[index]
-        span = index if isinstance(index, slice) else slice(None)
-        return Data(self.design.rows(index), self.y[..., index], weights, span)
+        return Data(self.design.rows(index), self.y[..., index], weights, index)
 
     def columns(self, index: Array) -> "Data":
         subset = Data(self.design.columns(index), self.y, self.weights)
@@ -121,29 +121,35 @@ class Data:
             subset.moments = Moments(*(moment[index] for moment in self.moments))
         return subset
 
-    def total(self, terms: Callable[["Data"], tuple[Any, ...]], size: int = 0) -> list[Any]:
-        """Sum `terms` over blocks of rows. `size` is about how many numbers they hold.
+    def total(
+        self, terms: Callable[["Data"], tuple[Any, ...]], size: int = 0, rows: Array | None = None
+    ) -> list[Any]:
+        """Sum `terms` over blocks of all rows, or of the given ones.
 
-        The terms must be new arrays or numbers. Lists are concatenated in row order.
+        The terms must be new arrays or numbers, or lists, which are joined in row order. `size` is
+        about how many numbers they hold.
         """
         threads.stop_if_abandoned()
         step = self._block_rows(max(size, self.width))
 
         def share(starts: range) -> list[Any]:
             with np.errstate(all="ignore"):
-                if step >= self.rows:
+                if rows is None and step >= self.rows:
                     return list(terms(self))
-                blocks = (self.subset(slice(start, start + step)) for start in starts)
+                spans = (slice(start, start + step) for start in starts)
+                blocks = (self.subset(span if rows is None else _run(rows[span])) for span in spans)
                 return _add_up(map(terms, blocks))
 
-        starts = range(0, self.rows, step)
+        starts = range(0, self.rows if rows is None else len(rows), step)
+        if len(starts) == 1:
+            return share(starts)
         each = -(-len(starts) // threads.count())
         shares = [starts[first : first + each] for first in range(0, len(starts), each)]
         return _add_up(iter(threads.parallel(share, shares)))
 
-    def each_row(self, values: Callable[["Data"], Array]) -> Array:
+    def each_row(self, values: Callable[["Data"], Array], rows: Array | None = None) -> Array:
         """Join what `values` gives for each block along its last axis."""
-        (pieces,) = self.total(lambda block: ([values(block)],))
+        (pieces,) = self.total(lambda block: ([values(block)],), rows=rows)
         return pieces[0] if len(pieces) == 1 else np.concatenate(pieces, axis=-1)
 
     def correlations(self, residuals: Array) -> Array:
@@ -167,6 +173,11 @@ def require_finite(sums: Array) -> Array:
     if not np.isfinite(sums).all():
         raise NotFinite
     return sums
+
+
+def _run(rows: Array) -> Index:
+    """Consecutive rows as a slice, which copies nothing."""
+    return slice(rows[0], rows[-1] + 1) if (np.diff(rows) == 1).all() else rows
 
 
 def _add_up(terms: Any) -> list[Any]:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from truefit.arrays import Array
+from truefit.arrays import Array, inner
 from truefit.problem.data import Data
 from truefit.problem.objective import Point, Problem
 
@@ -24,9 +24,12 @@ Pairing = Callable[[Data], tuple[Array, Array]]  # a block's scores and dual poi
 
 
 class Bound(NamedTuple):
+    coef: Array
     gap: float  # relative
-    value: float  # the objective
+    loss: float
+    push: Array  # X'Su
     dual: Array | None  # K × n, if it was asked for
+    point: Point | None = None
 
 
 def duality_gap(problem: Problem, coef: Array, pairing: Pairing, keep: bool = False) -> Bound:
@@ -41,44 +44,40 @@ def duality_gap(problem: Problem, coef: Array, pairing: Pairing, keep: bool = Fa
         return (
             block.weighted_sum(value),
             block.weighted_sum(slack),
-            float(np.vdot(weighted, dual)),
-            float(np.vdot(block.weigh(scores), scores)) if loss.quadratic else 0.0,
+            inner(weighted, dual),
+            inner(block.weigh(scores), scores) if loss.quadratic else 0.0,
             block.design.rmatvec(weighted),
             [dual] if keep else [],
         )
 
     value, slack, dual_size, score_size, push, duals = problem.data.total(terms, coef.size)
-    rounding = DUAL_ROUNDING * np.sqrt(dual_size) + SCORE_ROUNDING * np.sqrt(score_size)
-    pull = np.negative(push, out=push)
-    gap, objective = combine(problem, coef, value, slack, pull, rounding * problem.data.norms)
-    return Bound(gap, objective, np.concatenate(duals, axis=1) if keep else None)
+    rounding = DUAL_ROUNDING * dual_size**0.5 + SCORE_ROUNDING * score_size**0.5
+    scale, penalty_slack = problem.penalty.slack(coef, -push, rounding * problem.data.norms)
+    # The dual point is scaled to be feasible. The loss's slack is convex in it, and at zero is
+    # the loss itself.
+    gap = scale * slack + (1 - scale) * value + penalty_slack
+    gap = problem.relative(gap, value + problem.penalty.value(coef))
+    return Bound(coef, float(gap), float(value), push, np.hstack(duals) if keep else None)
 
 
-def combine(
-    problem: Problem, coef: Array, loss: float, slack: float, pull: Array, rounding: Array
-) -> tuple[float, float]:
-    """The relative gap and the objective, from the sums over the rows."""
-    scale, penalty_slack = problem.penalty.slack(coef, pull, rounding)
-    # The loss's slack is convex in u, and equals the loss itself at u = 0.
-    gap = scale * slack + (1 - scale) * loss + penalty_slack
-    objective = float(loss + problem.penalty.value(coef))
-    return float(problem.relative(gap, objective)), objective
-
-
-def after_step(
-    problem: Problem, point: Point, step: Array, anchor: Point | None = None, keep: bool = False
-) -> Bound:
+def after_step(problem: Problem, point: Point, step: Array, keep: bool = False) -> Bound:
     """The gap at `point.coef + step`, for a step that minimises a quadratic model of the loss.
 
     The dual point is the model's own derivative after the step. It meets the conditions of the
-    intercept and of unpenalised columns, and is tight however weak the penalty. The model's
-    curvature is that of `anchor`, by default the point itself.
+    intercept and of unpenalised columns, and is tight however weak the penalty.
     """
     loss = problem.loss
+    kept = problem.room_for_scores() if loss.quadratic else None
 
     def pairing(block: Data) -> tuple[Array, Array]:
         scores, change = point.scores(block), block.design.matvec(step)
-        curvature = loss.curvature(scores if anchor is None else anchor.scores(block), block.y)
-        return scores + change, loss.evaluate(scores, block.y)[1] + curvature.times(change)
+        dual = loss.evaluate(scores, block.y)[1] + loss.curvature(scores, block.y).times(change)
+        change += scores
+        if kept is not None:
+            kept[:, block.span] = change
+        return change, dual
 
-    return duality_gap(problem, point.coef + step, pairing, keep)
+    bound = duality_gap(problem, problem.penalty.move(point.coef, step), pairing, keep)
+    if loss.quadratic:  # the model is the loss, so this pass has also evaluated it
+        return bound._replace(point=Point(bound.coef, bound.loss, bound.push, kept))
+    return bound

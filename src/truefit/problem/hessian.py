@@ -18,11 +18,11 @@ class Hessian:
     def __init__(self, problem: Problem, point: Point) -> None:
         self.problem = problem
         self.point = point
-        self._curvatures: dict[tuple[int, int], Curvature] = {}
+        self._curvatures: dict[str, Curvature] = {}
 
     def curvature(self, block: Data) -> Curvature:
         """The weighted curvature of a block's rows, remembered if their scores are."""
-        key = block.span.start, block.span.stop
+        key = repr(block.span)  # always a slice here
         if key in self._curvatures:
             return self._curvatures[key]
         curvature = self.problem.curvature(self.point, block)
@@ -39,11 +39,11 @@ class Hessian:
             design = block.design if columns is None else block.design.columns(columns)
             curvature = self.curvature(block)
             if outputs == 1:
-                return (design.gram(curvature.own()[0]),)
+                return (design.gram(curvature.own[0]),)
             out = np.zeros((outputs, width, outputs, width))
             if curvature.coupling is not None:
                 _couple(design, curvature.coupling, out)
-            for k, own in enumerate(curvature.own()):
+            for k, own in enumerate(curvature.own):
                 out[k, :, k] = design.gram(own)
             return (out.reshape(outputs * width, -1),)
 
@@ -80,7 +80,7 @@ class Hessian:
         """For each output, the curvature-weighted sums of the columns and of their squares."""
 
         def terms(block: Data) -> tuple[Array, Array]:
-            own = self.curvature(block).own()
+            own = self.curvature(block).own
             return block.design.rmatvec(own), block.design.rmatvec(own, squared=True)
 
         sums, squares = self.problem.data.total(terms, self.point.coef.size)

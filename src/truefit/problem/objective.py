@@ -71,11 +71,15 @@ class Problem:
             coef[:, -1] = self.constant
         return self.penalty.clip(coef)
 
+    def room_for_scores(self) -> Array | None:
+        """Keeping the scores spares later products, but they must stay small beside X."""
+        shape = self.loss.outputs, self.data.rows
+        small = shape[0] * shape[1] <= max(self.data.entries / 8, 16 * BLOCK_ROWS)
+        return np.empty(shape) if small else None
+
     def evaluate(self, coef: Array) -> Point:
         data = self.data
-        # Keeping the scores spares later products, but must stay small beside X.
-        keep = data.rows * len(coef) <= max(data.entries / 8, 16 * BLOCK_ROWS)
-        kept = np.empty((len(coef), data.rows)) if keep else None
+        kept = self.room_for_scores()
 
         def terms(block: Data) -> tuple[float, Array]:
             scores = block.design.matvec(coef)
@@ -89,7 +93,11 @@ class Problem:
 
     def start(self, coef: Array | None = None) -> Point:
         """The first point of a solver, which also shows that X is finite."""
-        point = self.evaluate(self.origin() if coef is None else coef)
+        if coef is None:
+            coef = self.origin()
+        elif self.loss.shift_invariant and self.penalty.smooth:
+            coef = coef - coef.mean(axis=0)  # as it is at the optimum
+        point = self.evaluate(self.penalty.clip(coef))
         require_finite(point.slope)
         return point
 

@@ -8,57 +8,26 @@ import numpy as np
 from truefit.arrays import Array
 from truefit.certificate import Certificate
 from truefit.losses import Squared
-from truefit.problem import Problem
+from truefit.problem import Hessian, Problem
+from truefit.problem.duality import after_step
+from truefit.solvers.costs import Costs
 from truefit.solvers.dual_descent import dual_descent
+from truefit.solvers.factor import free_step
 from truefit.solvers.lbfgs import lbfgs
 from truefit.solvers.least_squares import least_squares
-from truefit.solvers.newton import newton
+from truefit.solvers.newton import SMALL, newton
 from truefit.solvers.newton_cg import newton_cg
+from truefit.solvers.proximal import ProximalNewton
 from truefit.solvers.result import Goal, Solution
 from truefit.solvers.row_space import Solver, in_row_space
+from truefit.solvers.screening import screened, worth_screening
 
-LARGEST_MATRIX = 10_000  # the order of a matrix that we will factor: 800 MB
 SHARE_A_FACTOR = (least_squares, in_row_space(least_squares))  # among all targets
 
 
-class Costs:
-    """Rough times in nanoseconds. Only their ratios matter, and only within a factor of two."""
-
-    def __init__(self, problem: Problem) -> None:
-        data = problem.data
-        self.rows, self.width, self.dense = data.rows, data.width, data.design.dense
-        self.outputs = 1 if problem.loss.quadratic else problem.loss.outputs
-        self.per_row = data.design.row_entries
-        per_entry = 0.2 + 0.03 * self.outputs if self.dense else 0.6 + 0.3 * self.outputs
-        self.one_pass = 3e4 + data.entries * per_entry + 4 * self.outputs * (self.rows + self.width)
-
-    def gram(self, rows: float) -> float:
-        return rows * self.per_row * (0.4 + self.per_row * (0.007 if self.dense else 0.2))
-
-    def cholesky(self, order: float) -> float:
-        return order**2 * (3 + 0.004 * order) if order <= LARGEST_MATRIX else np.inf
-
-    @property
-    def newton_step(self) -> float:
-        pairs = self.outputs * (self.outputs + 1) / 2
-        return pairs * (1e4 + self.gram(self.rows)) + self.cholesky(self.outputs * self.width)
-
-    @property
-    def sampled_factors(self) -> float:
-        if self.outputs * self.width**2 > LARGEST_MATRIX**2:
-            return np.inf
-        sample = min(self.rows, max(5 * self.width, 2000))
-        return 0.5 * self.outputs * (self.gram(sample) + self.cholesky(self.width))
-
-    def row_space(self, steps: int) -> float:
-        if 2 * self.rows > self.width:
-            return np.inf
-        outer = self.rows**2 * (0.007 * self.width if self.dense else 5 + 0.05 * self.per_row)
-        step = 0.004 * self.outputs**2 * self.rows**3 + self.cholesky(self.outputs * self.rows)
-        return outer + self.cholesky(self.rows) + steps * step
-
-
 def solvers_for(problem: Problem) -> list[Solver]:
+    if not problem.penalty.smooth:
+        return [screened if worth_screening(problem) else ProximalNewton()]
     costs = Costs(problem)
     quadratic = problem.loss.quadratic
     tall, wide = SHARE_A_FACTOR if quadratic else (newton, in_row_space(newton))
@@ -106,6 +75,17 @@ def solve(problem: Problem, goal: Goal, start: Array | None = None) -> Solution:
             return found
         tried.append(found)
     return min(tried, key=lambda solution: solution.certificate.gap)
+
+
+def solve_near(problem: Problem, goal: Goal, near: Solution) -> Solution:
+    """As `solve`, from a point on a path. On large data that point may only need confirming."""
+    if problem.data.entries >= SMALL and problem.penalty.free.sum() == problem.data.intercept:
+        point = problem.start(near.coef)
+        free = np.flatnonzero(problem.penalty.free)
+        bound = after_step(problem, point, free_step(Hessian(problem, point), point.slope, free))
+        if bound.gap <= goal.tol:
+            return Solution(bound.coef, replace(near.certificate, gap=bound.gap, converged=True))
+    return solve(problem, goal, near.coef)
 
 
 def _following(first: Certificate, then: Certificate) -> Certificate:

@@ -14,11 +14,11 @@ from scipy.sparse.linalg import LinearOperator, eigsh
 from truefit.arrays import Array
 from truefit.errors import InputError
 from truefit.problem import Data, Problem
-from truefit.solvers.choose import LARGEST_MATRIX
-from truefit.solvers.least_squares import normal_equations, refine
+from truefit.solvers.costs import LARGEST_MATRIX
+from truefit.solvers.least_squares import NormalEquations, refine
 from truefit.solvers.result import Goal, Solution
 from truefit.solvers.row_space import RowSpace
-from truefit.solvers.spectrum import centre, principal_axes
+from truefit.solvers.spectrum import Spectrum
 
 LANCZOS_FROM = 1000  # rows and columns, beyond which a few axes are found without the rest
 
@@ -53,34 +53,26 @@ def _regress(
     problem: Problem, wanted: float | None, goal: Goal, few: bool
 ) -> tuple[Solution, Components]:
     data = problem.data
-    width = data.features.shape[1]
-    unit = problem.penalty.l2[:width] ** -0.5
     if few:
         slope, null_losses = problem.start().slope, np.full(len(data.y), problem.null_loss)
-        means = data.moments.sums[:width] / data.total_weight * data.intercept
-        values, axes = _leading_axes(data, means, unit, int(wanted or 0), goal.seed)
-        total = (data.moments.squares[:width] - data.total_weight * means**2) @ unit**2
+        (basis, values, penalised), total = _leading_axes(problem, int(wanted or 0), goal.seed)
     else:
-        gram, slope, null_losses = normal_equations(problem)
-        gram, means = centre(gram) if data.intercept else (gram, np.zeros(width))
-        values, axes = principal_axes(gram * np.outer(unit, unit))
-        total = values.sum()
-    shares = values / total
+        gram, slope, null_losses, _ = NormalEquations.of(problem)
+        basis, values, penalised = Spectrum.of(gram, problem.penalty.l2)
+        total = values[penalised].sum()
+    shares = values[penalised] / total
     if isinstance(wanted, float):
         wanted = int(np.searchsorted(np.cumsum(shares), wanted, side="right")) + 1
-    values, shares, axes = values[:wanted], shares[:wanted], axes[:wanted]
-    axes = axes * unit
-    for axis in axes:
-        axis *= np.sign(axis[np.abs(axis).argmax()])
+    shares = shares[:wanted]
+    basis, values = basis[: data.intercept + len(shares)], values[: data.intercept + len(shares)]
 
-    basis = _with_intercept(data, axes, -axes @ means) / np.sqrt(values)[:, None]
-    if data.intercept:
-        basis = np.vstack([basis, np.eye(1, data.width, width) / np.sqrt(data.total_weight)])
+    def inverse(gradient: Array) -> Array:
+        return (gradient @ basis.T / values) @ basis
+
     unpenalised = problem.with_penalty(problem.penalty.scaled(0))
-    found = refine(
-        unpenalised, lambda g: g @ basis.T @ basis, slope, null_losses, goal, "principal axes"
-    )
-    return found, Components(axes, values, shares)
+    found = refine(unpenalised, inverse, slope, null_losses, goal, "principal axes")
+    axes = basis[int(data.intercept) :, : data.features.shape[1]]
+    return found, Components(axes, values[int(data.intercept) :], shares)
 
 
 def _with_intercept(data: Data, axes: Array, intercepts: Array | float = 0.0) -> Array:
@@ -89,18 +81,27 @@ def _with_intercept(data: Data, axes: Array, intercepts: Array | float = 0.0) ->
     return np.column_stack([axes, np.broadcast_to(intercepts, len(axes))])
 
 
-def _leading_axes(
-    data: Data, means: Array, unit: Array, count: int, seed: int
-) -> tuple[Array, Array]:
-    """Lanczos iteration, which never forms the Gram matrix."""
+def _leading_axes(problem: Problem, count: int, seed: int) -> tuple[Spectrum, float]:
+    """Lanczos iteration, which never forms the Gram matrix. Also the sum of all the values."""
+    data = problem.data
+    width = data.features.shape[1]
+    unit = problem.penalty.l2[:width] ** -0.5
+    means = data.moments.sums[:width] / data.total_weight * data.intercept
+
+    def directions(vectors: Array) -> Array:
+        return _with_intercept(data, vectors * unit, -(vectors * unit) @ means)
 
     def times(vector: Array) -> Array:
-        axis = vector.reshape(1, -1) * unit
-        coef = _with_intercept(data, axis, -axis @ means)
+        coef = directions(vector.reshape(1, -1))
         (sums,) = data.total(lambda b: (b.design.rmatvec(b.weigh(b.design.matvec(coef))),))
-        return sums[0, : len(unit)] * unit
+        return sums[0, :width] * unit
 
-    start = np.random.default_rng(seed).standard_normal(len(unit))
-    values, vectors = eigsh(LinearOperator((len(unit),) * 2, times, dtype=float), count, v0=start)
-    real = values > 1e-13 * values.max()
-    return values[real][::-1], vectors.T[real][::-1]
+    start = np.random.default_rng(seed).standard_normal(width)
+    values, vectors = eigsh(LinearOperator((width, width), times, dtype=float), count, v0=start)
+    real = np.flatnonzero(values > 1e-13 * values.max())[::-1]
+    basis, values = directions(vectors.T[real]), values[real]
+    if data.intercept:
+        basis = np.vstack([np.eye(1, data.width, width), basis])
+        values = np.append(data.total_weight, values)
+    total = (data.moments.squares[:width] - data.total_weight * means**2) @ unit**2
+    return Spectrum(basis, values, np.arange(len(values)) >= data.intercept), float(total)

@@ -56,7 +56,7 @@ def dual_descent(problem: Problem, start: Array | None, goal: Goal) -> Solution:
             break
         state.coef[-1] -= DAMPING * ease[-1] * (weights @ state.dual)
     bound = _bound(problem, coef, state.dual, goal)
-    best = coef if bound.value < problem.null_loss else problem.origin()
+    best = coef if bound.loss < problem.null_loss else problem.origin()
     return Solution(best, goal.certify(bound.gap, METHOD, sweep), bound.dual)
 
 

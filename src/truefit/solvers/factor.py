@@ -13,7 +13,7 @@ import numpy as np
 from scipy.linalg import lapack, solve_triangular
 
 from truefit import threads
-from truefit.arrays import Array
+from truefit.arrays import EPSILON, Array
 from truefit.problem import Data, Hessian
 from truefit.problem.data import require_finite
 
@@ -40,10 +40,15 @@ class Factor:
         self._empty = matrix.diagonal() <= 0
         if len(self._kept) < len(live):
             left = np.setdiff1d(live, self._kept)
-            doubtful = -self._inverse(matrix[left])
+            doubtful = -self.inverse(matrix[left])
             doubtful[np.arange(len(left)), left] = 1
             self.null = doubtful if probe is None else self._measure(doubtful, probe)
             self._prepare_shortening(counted)
+
+    @classmethod
+    def plain(cls, matrix: Array) -> "Factor":
+        """From the matrix alone."""
+        return cls(matrix, np.zeros(len(matrix)), np.ones(len(matrix), bool), None)
 
     @property
     def rank(self) -> int:
@@ -57,7 +62,7 @@ class Factor:
 
     def solve(self, right: Array) -> Array:
         """H⁺ applied to each row of `right`."""
-        return self.shortest(self._inverse(right))
+        return self.shortest(self.inverse(right))
 
     def shortest(self, rows: Array) -> Array:
         """The shortest vectors that give the same scores."""
@@ -65,7 +70,8 @@ class Factor:
             rows = rows - (rows @ self._null_basis) @ self._null_steps
         return rows * ~self._empty
 
-    def _inverse(self, right: Array) -> Array:
+    def inverse(self, right: Array) -> Array:
+        """Some solution for each row of `right`. The operator is symmetric."""
         out = (right @ self._weak.T) @ self._weak if len(self._weak) else np.zeros(right.shape)
         if len(self._kept):
             scale = self._scale[self._kept]
@@ -78,7 +84,7 @@ class Factor:
         null = []
         for _ in range(20):
             products, energy = probe(doubtful)
-            known = self._inverse(products)  # the part that the factor already spans
+            known = self.inverse(products)  # the part that the factor already spans
             overlap = products @ known.T
             doubtful = doubtful - known
             energy = energy - overlap
@@ -137,6 +143,21 @@ def _cholesky(
     return live[order[:rank] - 1], root, root.diagonal().min(initial=1) ** -2
 
 
+def square_root(gram: Array) -> tuple[Array, Array]:
+    """L with LL' = gram and as many columns as its rank, which is decided on a unit diagonal.
+
+    Also the rows of L that form a triangle.
+    """
+    norms = np.sqrt(gram.diagonal())
+    norms = np.where(norms > 0, norms, 1.0)
+    scaled = gram / norms
+    scaled /= norms[:, None]
+    with threads.lend_to_blas(len(gram)):
+        floor = 8 * len(gram) * EPSILON
+        root, order, rank, _ = lapack.dpstrf(scaled.T, tol=floor, lower=1, overwrite_a=1)
+    return np.tril(root[:, :rank])[np.argsort(order)] * norms[:, None], order[:rank] - 1
+
+
 def factorise(hessian: Hessian, matrix: Array | None = None) -> Factor:
     """The factor of a problem's Hessian. `matrix` is the loss's part, if that is at hand."""
     problem = hessian.problem
@@ -166,7 +187,7 @@ def free_step(hessian: Hessian, gradient: Array, columns: Array) -> Array:
         np.einsum("ii->i", matrix)[:] += np.tile(hessian.problem.penalty.l2[columns], outputs)
         if hessian.problem.loss.shift_invariant:
             _fix_gauge(matrix, outputs)
-        factor = Factor(matrix, np.zeros(len(matrix)), np.ones(len(matrix), bool), None)
+        factor = Factor.plain(matrix)
         step[:, columns] = -factor.solve(gradient[:, columns].reshape(1, -1)).reshape(outputs, -1)
     return step
 

@@ -82,7 +82,7 @@ def _two_loops(
 
 def _sampled_inverse(problem: Problem, point: Point, random: np.random.Generator) -> Inverse:
     data = problem.data
-    curvature = data.each_row(lambda block: problem.curvature(point, block).own())
+    curvature = data.each_row(lambda block: problem.curvature(point, block).own)
     draws = random.random(data.rows)
     wanted = max(4 * data.width, 2000, min(data.rows / 16, 1e8 / data.width**2))
     totals = curvature.sum(axis=1)

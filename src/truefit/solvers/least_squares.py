@@ -11,6 +11,7 @@ is its exact distance from the minimum; with a penalty it is the duality gap as 
 from collections.abc import Callable
 from dataclasses import replace
 from math import fsum
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -38,7 +39,7 @@ def least_squares(problem: Problem, start: Array | None, goal: Goal) -> Solution
 
 def _solve(problem: Problem, goal: Goal, rough: bool) -> Solution:
     data = problem.data
-    gram, slope, null_losses = normal_equations(problem, rough)
+    gram, slope, null_losses, _ = NormalEquations.of(problem, rough)
     if gram.dtype == np.float32 and not np.isfinite(gram).all():
         return _solve(problem, goal, rough=False)
     method = "Cholesky (float32)" if gram.dtype == np.float32 else "Cholesky"
@@ -49,15 +50,29 @@ def _solve(problem: Problem, goal: Goal, rough: bool) -> Solution:
     return replace(solution, aliased=factor.aliased, rank=factor.rank)
 
 
-def normal_equations(problem: Problem, rough: bool = False) -> tuple[Array, Array, Array]:
-    """X'SX, and each target's slope and loss at the model without X, in one pass."""
+class NormalEquations(NamedTuple):
+    """X'SX, and each target's slope and loss at the scores `constant`."""
 
-    def terms(block: Data) -> tuple[Array, Array, Array]:
-        residuals = problem.constant[:, None] - block.y
-        return block.design.gram(block.weights, rough), *_slope_and_loss(block, residuals)
+    gram: Array
+    slope: Array
+    losses: Array
+    constant: Array
 
-    gram, slope, losses = problem.data.total(terms, problem.data.width**2)
-    return gram if rough else require_finite(gram), require_finite(slope), losses
+    @classmethod
+    def of(cls, problem: Problem, rough: bool = False, rows: Array | None = None) -> Self:
+        """One pass over all rows, or some."""
+        constant = problem.constant
+
+        def terms(block: Data) -> tuple[Array, Array, Array]:
+            residuals = constant[:, None] - block.y
+            return block.design.gram(block.weights, rough), *_slope_and_loss(block, residuals)
+
+        gram, slope, losses = problem.data.total(terms, problem.data.width**2, rows)
+        return cls(gram if rough else require_finite(gram), require_finite(slope), losses, constant)
+
+    def plus(self, other: Self) -> Self:
+        gram, slope, losses = (a + b for a, b in zip(self[:3], other[:3], strict=True))
+        return type(self)(gram, slope, losses, self.constant)
 
 
 def refine(

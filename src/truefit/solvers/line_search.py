@@ -16,7 +16,7 @@ def line_search(problem: Problem, point: Point, step: Array) -> Point | None:
         return None
     length = 1.0
     for _ in range(40):
-        trial = problem.evaluate(problem.penalty.clip(point.coef + length * step))
+        trial = problem.evaluate(problem.penalty.move(point.coef, length * step))
         change = problem.value(trial) - value
         if change <= 1e-4 * length * promised + 16 * EPSILON * value:
             return trial

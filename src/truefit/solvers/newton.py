@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from truefit.arrays import EPSILON, Array, inner
-from truefit.certificate import DUALITY_GAP, NEWTON_DECREMENT, Certificate
+from truefit.certificate import NEWTON_DECREMENT, Certificate
 from truefit.problem import Hessian, Point, Problem
 from truefit.problem.duality import after_step
 from truefit.problem.separation import runaway
@@ -25,6 +25,7 @@ SMALL = 2**20  # entries of X below which one more step costs nothing that anyon
 
 class Step(NamedTuple):
     change: Array
+    decrement: float  # the fall in the objective that it promises
     last: bool  # whether the point after it is worth trying to certify
     dual_bound: bool = True  # whether it gives a dual point
 
@@ -37,11 +38,11 @@ def exact_direction(problem: Problem, point: Point, goal: Goal) -> Step:
     gradient = problem.gradient(point).reshape(1, -1)
     coef = point.coef.reshape(1, -1)
     change = -factor.solve(gradient)
-    nearness = problem.relative(-0.5 * inner(gradient, change), problem.value(point))
+    decrement = -0.5 * inner(gradient, change)
     if len(factor.null):
         change += factor.shortest(coef) - coef
-    last = nearness <= near_enough(problem, goal)
-    return Step(change.reshape(problem.shape), last, not problem.unpenalised)
+    last = problem.relative(decrement, problem.value(point)) <= near_enough(problem, goal)
+    return Step(change.reshape(problem.shape), decrement, last, not problem.unpenalised)
 
 
 def near_enough(problem: Problem, goal: Goal) -> float:
@@ -53,23 +54,20 @@ def near_enough(problem: Problem, goal: Goal) -> float:
 
 def newton(
     problem: Problem,
-    start: Array | None,
+    start: Array | Point | None,
     goal: Goal,
     direction: Direction = exact_direction,
     method: str = "Newton",
 ) -> Solution:
-    if start is not None and problem.loss.shift_invariant:
-        start = start - start.mean(axis=0)
-    point = problem.start(start)
+    point = start if isinstance(start, Point) else problem.start(start)
     steps = goal.steps(200)
     stalls = 0
     for iteration in steps:
         step = direction(problem, point, goal)
-        decrement = -0.5 * inner(problem.gradient(point), step.change)
-        nearness = problem.relative(decrement, problem.value(point))
+        nearness = problem.relative(step.decrement, problem.value(point))
         goal.report(method, iteration, nearness)
         settled, separating = True, list[int]()
-        if step.last or decrement <= 1e-6 * problem.null_loss:
+        if step.last or step.decrement <= 1e-6 * problem.null_loss:
             settled, separating = runaway(problem, step.change)
         if separating:
             certificate = Certificate(np.inf, False, method, iteration, NEWTON_DECREMENT)
@@ -79,7 +77,7 @@ def newton(
         if found and found.certificate.converged:
             return found
         stalls += nearness <= EPSILON and settled
-        better = line_search(problem, point, step.change)
+        better = (found and found.point) or line_search(problem, point, step.change)
         if better is None or stalls > 2 or iteration == steps[-1]:
             break
         point = better
@@ -100,9 +98,9 @@ def _conclude(
     method: str,
     iteration: int,
 ) -> Solution:
-    gap, dual = nearness, None
-    if step.dual_bound or goal.keep_dual:
-        bound = after_step(problem, point, step.change, keep=goal.keep_dual)
-        gap, dual = bound.gap if step.dual_bound else nearness, bound.dual
-    measure = DUALITY_GAP if step.dual_bound else NEWTON_DECREMENT
-    return Solution(point.coef + step.change, goal.certify(gap, method, iteration, measure), dual)
+    by_decrement = goal.certify(nearness, method, iteration, NEWTON_DECREMENT)
+    if not step.dual_bound and not goal.keep_dual:
+        return Solution(point.coef + step.change, by_decrement)
+    bound = after_step(problem, point, step.change, keep=goal.keep_dual)
+    certificate = goal.certify(bound.gap, method, iteration) if step.dual_bound else by_decrement
+    return Solution(bound.coef, certificate, bound.dual, point=bound.point)

@@ -65,7 +65,7 @@ def _direction(problem: Problem, point: Point, goal: Goal, scaled: bool = True) 
         search -= smoothed
     if last and bounded:
         change += free_step(hessian, residual, loose)
-    return Step(change, last, bounded)
+    return Step(change, decrease, last, bounded)
 
 
 def _forcing(problem: Problem, nearness: float, goal: Goal) -> float:

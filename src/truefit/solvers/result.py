@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from truefit import progress
 from truefit.arrays import Array
 from truefit.certificate import DUALITY_GAP, Certificate
+from truefit.problem import Point
 
 
 @dataclass(frozen=True)
@@ -37,3 +38,4 @@ class Solution:
     separating: list[int] = field(default_factory=list)  # columns for which no optimum exists
     aliased: Array | None = None  # which columns the others determine, if the method can tell
     rank: int | None = None
+    point: Point | None = None  # the loss and slope at `coef`, if the certificate gave them

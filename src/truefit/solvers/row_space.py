@@ -9,14 +9,14 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
-from scipy.linalg import lapack, solve_triangular
+from scipy.linalg import solve_triangular
 
-from truefit import threads
-from truefit.arrays import EPSILON, Array
+from truefit.arrays import Array
 from truefit.design import Dense, WithIntercept
 from truefit.penalties import Penalty
 from truefit.problem import Data, Problem
 from truefit.problem.duality import duality_gap
+from truefit.solvers.factor import square_root
 from truefit.solvers.result import Goal, Solution
 
 Solver = Callable[[Problem, Array | None, Goal], Solution]
@@ -38,7 +38,8 @@ class RowSpace:
         self._apart = np.flatnonzero(apart)
         self._ease = np.divide(1, metric, out=np.zeros(width), where=~apart)
 
-        root = self._factor(data.features.outer(self._ease))
+        root, self._spanning = square_root(data.features.outer(self._ease))
+        self._triangle = root[self._spanning]
         kept = [data.features.columns(self._apart).toarray()] if apart.any() else []
         features = Dense(np.hstack([root, *kept]))
         unit = np.full(root.shape[1], 0.0 if problem.unpenalised else 1.0)
@@ -47,20 +48,6 @@ class RowSpace:
             problem.loss,
             Penalty(np.concatenate([unit, l2[self._apart], l2[width:]])),
         )
-
-    def _factor(self, outer: Array) -> Array:
-        norms = np.sqrt(outer.diagonal())
-        norms[norms == 0] = 1
-        outer /= norms
-        outer /= norms[:, None]
-        with threads.lend_to_blas(len(outer)):
-            root, order, rank, _ = lapack.dpstrf(
-                outer.T, tol=8 * len(outer) * EPSILON, lower=1, overwrite_a=1
-            )
-        order = order - 1
-        root = np.tril(root[:, :rank]) * norms[order, None]
-        self._spanning, self._triangle = order[:rank], root[:rank]
-        return root[np.argsort(order)]
 
     def lift(self, reduced: Array) -> Array:
         """Coefficients of the reduced problem, one set to a row, in the original columns."""

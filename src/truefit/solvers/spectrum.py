@@ -1,10 +1,53 @@
 """The principal axes of X, for principal components and for ridge at many strengths at once."""
 
+from typing import NamedTuple
+
 import numpy as np
-from scipy.linalg import lapack, qr, svd
+from scipy.linalg import qr, svd
 
 from truefit import threads
 from truefit.arrays import EPSILON, Array
+from truefit.solvers.factor import square_root
+
+
+class Spectrum(NamedTuple):
+    """Directions B, one to a row, in which both the loss and an L2 penalty are diagonal:
+
+        B · X'SX · B' = diag(values),   B · diag(l2) · B' = diag(penalised).
+
+    The unpenalised come first, then the principal axes of what they leave, largest first.
+    """
+
+    basis: Array
+    values: Array
+    penalised: Array
+
+    @classmethod
+    def of(cls, gram: Array, l2: Array) -> "Spectrum":
+        free, rest = np.flatnonzero(l2 == 0), np.flatnonzero(l2 > 0)
+        scale = np.sqrt(gram.diagonal()[free]) + 1e-150
+        sizes, free_axes = principal_axes(gram[np.ix_(free, free)] / np.outer(scale, scale))
+        free_axes /= np.sqrt(sizes)[:, None] * scale
+        shared = free_axes @ gram[np.ix_(free, rest)]
+        unit = l2[rest] ** -0.5
+        values, axes = principal_axes(
+            partial_out(gram[np.ix_(rest, rest)], shared) * np.outer(unit, unit)
+        )
+        axes *= unit
+        basis = np.zeros((len(sizes) + len(values), len(gram)))
+        basis[: len(sizes), free] = free_axes
+        basis[len(sizes) :, rest] = axes
+        basis[len(sizes) :, free] = -(axes @ shared.T) @ free_axes
+        penalised = np.arange(len(basis)) >= len(sizes)
+        return cls(basis, np.append(np.ones(len(sizes)), values), penalised)
+
+
+def partial_out(gram: Array, shared: Array) -> Array:
+    """gram − shared'·shared, with exact zeros for the columns of which only rounding is left."""
+    left = gram - shared.T @ shared
+    gone = left.diagonal() <= 1e-13 * gram.diagonal()
+    left[gone] = left[:, gone] = 0
+    return left
 
 
 def principal_axes(gram: Array) -> tuple[Array, Array]:
@@ -27,11 +70,7 @@ def principal_axes(gram: Array) -> tuple[Array, Array]:
             real = values > floor * np.maximum(np.square(vectors) @ scale**2, values[0] / len(live))
             values, vectors = values[real], vectors[real]
         else:
-            root, order, rank, _ = lapack.dpstrf(
-                matrix / np.outer(scale, scale), tol=floor, lower=1
-            )
-            root = np.tril(root[:, :rank])[np.argsort(order)] * scale[:, None]
-            values, vectors = _graded_svd(root)
+            values, vectors = _graded_svd(square_root(matrix)[0])
     axes = np.zeros((len(values), len(gram)))
     axes[:, live] = vectors
     return values, axes
@@ -43,12 +82,3 @@ def _graded_svd(root: Array) -> tuple[Array, Array]:
     span = np.abs(triangle[0, 0] / triangle[-1, -1])
     vectors, values, _ = svd(triangle, lapack_driver="gesvd" if span > 1e10 else "gesdd")
     return np.square(values), (rotation @ vectors).T
-
-
-def centre(gram: Array) -> tuple[Array, Array]:
-    """From the Gram matrix with an intercept, that of the centred features, and their means."""
-    means = gram[-1, :-1] / gram[-1, -1]
-    centred = gram[:-1, :-1] - np.outer(means, gram[-1, :-1])
-    constant = centred.diagonal() <= 1e-13 * gram.diagonal()[:-1]
-    centred[constant] = centred[:, constant] = 0
-    return centred, means

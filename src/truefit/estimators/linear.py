@@ -1,0 +1,87 @@
+"""An estimator that is one linear problem: a loss, a penalty and its strength."""
+
+from typing import Any, Self
+
+import numpy as np
+
+from truefit import threads
+from truefit.arrays import Array
+from truefit.design import Design
+from truefit.estimators import inputs
+from truefit.estimators.base import Estimator
+from truefit.estimators.penalty import PenaltyShape
+from truefit.losses import Loss
+from truefit.problem import Data, Problem
+from truefit.solvers import Solution, solve
+
+
+class LinearModel(Estimator):
+    coef_: Array
+    intercept_: Any
+    n_iter_: Any
+    l1_ratio: Any = 0.0
+    warm_start: Any = False
+    _strength_name = "alpha"
+    _mean_loss = False  # whether alpha weighs against the mean of the loss, and not its sum
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """X is an array, a sparse matrix, or a data frame that may hold categories."""
+        with self._fitting(X) as design:
+            data, loss = self._read_rows(design, y, sample_weight)
+            self._keep(data, self._solve(data, loss))
+        return self
+
+    def _read_rows(self, design: Design, y: Any, sample_weight: Any) -> tuple[Data, Loss]:
+        raise NotImplementedError
+
+    def _assign(self, coef: Array, intercept: Array) -> None:
+        """Set `coef_` and `intercept_` from K × p coefficients and K intercepts."""
+        self.coef_, self.intercept_ = coef, intercept
+
+    def _solve(self, data: Data, loss: Loss) -> Solution:
+        strength = inputs.read_strength(self._strength_name, getattr(self, self._strength_name))
+        problem = self._problem(data, loss, strength)
+        return solve(problem, self._goal(), self._warm_start(problem))
+
+    def _penalty_shape(self, data: Data) -> PenaltyShape:
+        return PenaltyShape.read(self, data.features.shape[1], self.l1_ratio, self._mean_loss)
+
+    def _problem(self, data: Data, loss: Loss, strength: float) -> Problem:
+        return Problem(data, loss, self._penalty_shape(data)(data).scaled(strength))
+
+    def _keep(self, data: Data, solution: Solution) -> None:
+        self._assign_raw(data.raw(solution.coef) if solution.raw is None else solution.raw)
+        self.n_iter_ = solution.certificate.iterations
+        self._certify(solution)
+
+    def _assign_raw(self, raw: Array) -> None:
+        """From coefficients of the user's columns, with the intercept last if there is one."""
+        if self.fit_intercept:
+            self._assign(np.ascontiguousarray(raw[:, :-1]), raw[:, -1].copy())
+        else:
+            self._assign(np.ascontiguousarray(raw), np.zeros(len(raw)))
+
+    def _warm_start(self, problem: Problem) -> Array | None:
+        """The last fit's coefficients, if they are wanted and still apply."""
+        if not self.warm_start or not hasattr(self, "coef_"):
+            return None
+        raw = np.atleast_2d(self.coef_)
+        if problem.data.intercept:
+            raw = np.column_stack([raw, np.broadcast_to(self.intercept_, len(raw))])
+        return problem.data.shifted(raw) if raw.shape == problem.shape else None
+
+    def _scores(self, X: Any) -> Array:
+        """K × n."""
+        design = self._read_new(X)
+        coef = np.atleast_2d(self.coef_)
+        if design.shape[0] * design.row_entries <= 2**16:
+            with np.errstate(all="ignore"):
+                scores = design.matvec(coef)
+        else:
+            with threads.managed(self.n_jobs):
+                rows = Data(design, np.empty((0, design.shape[0])))
+                scores = rows.each_row(lambda block: block.design.matvec(coef))
+        if not np.isfinite(scores).all():
+            raise inputs.unusable_cell(design, lambda: self.coef_names_.tolist())
+        scores += np.reshape(self.intercept_, (-1, 1))
+        return scores

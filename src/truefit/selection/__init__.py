@@ -1,0 +1,1 @@
+"""Choosing the penalty: grids, folds, scores and the cross-validation that joins them."""

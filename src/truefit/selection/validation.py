@@ -1,0 +1,218 @@
+"""Cross-validation of a path: the one routine behind every tuned estimator."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+
+import numpy as np
+
+from truefit import progress, threads
+from truefit.arrays import Array
+from truefit.certificate import Certificate
+from truefit.errors import InputError
+from truefit.losses import Loss
+from truefit.penalties import Penalty
+from truefit.problem import Data, Problem
+from truefit.selection.folds import Fold, partition
+from truefit.selection.leave_one_out import LeaveOneOut, require_affordable
+from truefit.selection.scoring import Estimate, Predictor, Scoring, SetScoring, average
+from truefit.solvers import Goal
+from truefit.solvers.least_squares import NormalEquations
+from truefit.solvers.paths import Hints, Stretch, follow, uses_normal_equations
+from truefit.solvers.ridge_path import RidgePath
+
+FOLD_SLACK = 100  # a fold's fits only rank penalties, so their tolerance is this much looser
+STORED_SUMS = 2**27  # numbers, over all folds
+
+
+@dataclass(frozen=True)
+class Validated:
+    """A path on all rows, with each point's score on unseen ones."""
+
+    strengths: Array
+    stretches: list[Stretch]
+    estimate: Estimate
+    fold_scores: Array  # folds × points; one row where the folds are pooled
+    worst: Certificate  # among the folds' fits
+
+    def coef(self, point: int, width: int) -> Array:
+        for stretch in self.stretches:
+            if point < len(stretch.coefs):
+                break
+            point -= len(stretch.coefs)
+        return stretch.spread(point, width)
+
+    def then(self, weaker: "Validated") -> "Validated":
+        return Validated(
+            np.append(self.strengths, weaker.strengths),
+            self.stretches + weaker.stretches,
+            Estimate(*np.hstack([self.estimate, weaker.estimate])),
+            np.hstack([self.fold_scores, weaker.fold_scores]),
+            _worst([self.worst, weaker.worst]),
+        )
+
+
+class Validator:
+    """`penalise` gives the penalty of strength one for a set of rows, so that each fold learns its
+    own scaling. With no `folds`, every row is left out by formula."""
+
+    def __init__(
+        self,
+        data: Data,
+        loss: Loss,
+        penalise: Callable[[Data], Penalty],
+        folds: list[Fold] | None,
+        scoring: Scoring,
+        goal: Goal,
+    ) -> None:
+        self.problem = Problem(data, loss, penalise(data))
+        self._penalise, self._scoring = penalise, scoring
+        self._goal = goal
+        self._folds = folds
+        self._ends: dict[int, Array] = {}  # where each path has got to; −1 is that of all rows
+        self._ridge: RidgePath | None = None
+        self._by_formula: LeaveOneOut | None = None
+        self._sums: list[NormalEquations] = []
+        if folds is None:
+            if loss.quadratic and self.problem.penalty.smooth:
+                require_affordable(min(data.rows, data.width))
+                self._ridge = RidgePath(self.problem)
+            else:
+                self._by_formula = LeaveOneOut(self.problem)
+        elif self._shares_sums(folds):
+            self._sums = threads.parallel(
+                lambda fold: NormalEquations.of(self.problem, rows=fold.test), folds
+            )
+
+    def _shares_sums(self, folds: list[Fold]) -> bool:
+        """Whether one pass, summed fold by fold, gives every fold's X'X."""
+        data = self.problem.data
+        return (
+            uses_normal_equations(self.problem)
+            and len(folds) <= 50
+            and len(folds) * data.width**2 <= STORED_SUMS
+            and all(len(fold.test) for fold in folds)
+            and partition(folds, data.rows)
+        )
+
+    def validate(self, strengths: Array, resume: bool = False) -> Validated:
+        """If `resume`, these strengths continue those of the last call."""
+        if not resume:
+            self._ends.clear()
+        progress.report(f"fitting {len(strengths)} penalties")
+        if self._ridge:
+            stretches = [Stretch(*self._ridge.solutions(strengths, self._goal))]
+        else:
+            stretches = list(self._follow(-1, self.problem, strengths, None))
+        worst = _worst(c for stretch in stretches for c in stretch.certificates)
+        if self._folds is None:
+            estimate = self._leave_one_out(strengths, stretches)
+            return Validated(strengths, stretches, estimate, estimate.mean[None], worst)
+
+        guide = None
+        if self.problem.penalty.smooth:
+            guide = [coef for stretch in stretches for coef in stretch.coefs]
+        pooled = all(len(fold.test) == 1 for fold in self._folds)
+        task = partial(self._fold, strengths, guide, pooled)
+        results = [one for one in threads.parallel(task, range(len(self._folds))) if one]
+        if not results:
+            raise InputError(
+                "No fold of cv has both rows to test on and rows to train on (of at least two "
+                "classes, for a classifier) with weight above zero."
+            )
+        tested, outcomes, certificates = zip(*results, strict=True)
+        if pooled:
+            estimate = self._pool(np.concatenate(tested), np.concatenate(outcomes, axis=2))
+            scores = estimate.mean[None]
+        else:
+            scores = np.array([outcome[0] for outcome in outcomes])
+            estimate = average(scores) if len(scores) > 1 else Estimate(*outcomes[0])
+        return Validated(strengths, stretches, estimate, scores, _worst(certificates))
+
+    def _follow(
+        self, position: int, problem: Problem, strengths: Array, guide: list[Array] | None
+    ) -> Iterable[Stretch]:
+        others = [sums for at, sums in enumerate(self._sums) if at != position]
+        sums = reduce(NormalEquations.plus, others) if others else None
+        goal = self._goal
+        if position >= 0 and goal.tol < 1e-4:
+            goal = replace(goal, tol=min(FOLD_SLACK * goal.tol, 1e-4))
+        for stretch in follow(
+            problem, strengths, goal, Hints(self._ends.get(position), guide, sums)
+        ):
+            yield stretch
+        if guide is None:
+            self._ends[position] = stretch.spread(-1, problem.data.width)
+
+    def _fold(
+        self, strengths: Array, guide: list[Array] | None, pooled: bool, position: int
+    ) -> tuple[Array, Array, Certificate] | None:
+        """The rows tested, their estimate (or if `pooled`, their scores), and the worst fit."""
+        assert self._folds is not None
+        data, loss = self.problem.data, self.problem.loss
+        progress.report(f"fold {position + 1} of {len(self._folds)}")
+        training = self._folds[position].training(data)
+        test = self._folds[position].test
+        if data.weights is not None:
+            test = test[data.weights[test] > 0]
+        if loss.classes:
+            # Rows of a class that the fold never saw cannot tell one penalty from another.
+            labels = loss.labels(data.y)
+            trained = np.bincount(labels, training.weights, loss.classes) > 0
+            test = test[trained[labels[test]] & (trained.sum() > 1)]
+            guide = guide if trained.all() else None
+        if not len(test) or not training.total_weight:
+            return None
+        scoring = self._scoring
+        if isinstance(scoring, SetScoring) and len(self._folds) > 1:
+            scoring = replace(scoring, with_error=False)
+        problem = Problem(training, loss, self._penalise(training))
+        outcomes, certificates = [], []
+        for stretch in self._follow(position, problem, strengths, guide):
+            certificates += stretch.certificates
+            predict, models = _predictor(stretch), partial(stretch.spread, width=data.width)
+            if pooled:
+                outcomes.append(data.each_row(predict, test))
+            else:
+                outcomes.append(np.array(scoring.estimate(data, test, predict, models)))
+        return test, np.concatenate(outcomes, axis=0 if pooled else 1), _worst(certificates)
+
+    def _leave_one_out(self, strengths: Array, stretches: list[Stretch]) -> Estimate:
+        data = self.problem.data
+        if self._ridge:
+            return self._scoring.estimate(
+                data, None, partial(self._ridge.left_out, strengths=strengths)
+            )
+        assert self._by_formula is not None
+        points = [(stretch, at) for stretch in stretches for at in range(len(stretch.coefs))]
+
+        def estimate(position: int) -> Estimate:
+            stretch, at = points[position]
+            assert self._by_formula is not None
+            predict = self._by_formula.predictor(
+                strengths[position], stretch.spread(at, data.width)
+            )
+            return self._scoring.estimate(data, None, predict)
+
+        return Estimate(*np.hstack(threads.parallel(estimate, range(len(points)))))
+
+    def _pool(self, rows: Array, scores: Array) -> Estimate:
+        """One score from all the single rows that were left out."""
+        data = self.problem.data
+        place = np.zeros(data.rows, np.intp)
+        place[rows] = np.arange(len(rows))
+        return self._scoring.estimate(data, rows, lambda block: scores[..., place[block.span]])
+
+
+def _predictor(stretch: Stretch) -> Predictor:
+    coefs, _, columns = stretch
+
+    def predict(block: Data) -> Array:
+        design = block.design if columns is None else block.design.columns(columns)
+        return design.matvec(coefs.reshape(-1, coefs.shape[2])).reshape(*coefs.shape[:2], -1)
+
+    return predict
+
+
+def _worst(certificates: Iterable[Certificate]) -> Certificate:
+    return max(certificates, key=lambda one: (not one.converged, one.gap))

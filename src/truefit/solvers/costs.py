@@ -1,0 +1,68 @@
+"""What the steps of each method would cost, for choosing among them."""
+
+import numpy as np
+
+from truefit.problem import Problem
+
+LARGEST_MATRIX = 10_000  # the order of a matrix that we will factor: 800 MB
+
+
+class Costs:
+    """Rough times in nanoseconds. Only their ratios matter, and only within a factor of two."""
+
+    def __init__(self, problem: Problem) -> None:
+        data = problem.data
+        self.rows, self.width, self.dense = data.rows, data.width, data.design.dense
+        self.outputs = 1 if problem.loss.quadratic else problem.loss.outputs
+        self.per_row = data.design.row_entries
+        per_entry = 0.2 + 0.03 * self.outputs if self.dense else 0.6 + 0.3 * self.outputs
+        self.one_pass = 3e4 + data.entries * per_entry + 4 * self.outputs * (self.rows + self.width)
+
+    def gram(self, rows: float) -> float:
+        return rows * self.per_row * (0.4 + self.per_row * (0.007 if self.dense else 0.2))
+
+    def cholesky(self, order: float) -> float:
+        return order**2 * (3 + 0.004 * order) if order <= LARGEST_MATRIX else np.inf
+
+    @property
+    def newton_step(self) -> float:
+        pairs = self.outputs * (self.outputs + 1) / 2
+        return pairs * (1e4 + self.gram(self.rows)) + self.cholesky(self.outputs * self.width)
+
+    @property
+    def sampled_factors(self) -> float:
+        if self.outputs * self.width**2 > LARGEST_MATRIX**2:
+            return np.inf
+        sample = min(self.rows, max(5 * self.width, 2000))
+        return 0.5 * self.outputs * (self.gram(sample) + self.cholesky(self.width))
+
+    def row_space(self, steps: int) -> float:
+        if 2 * self.rows > self.width:
+            return np.inf
+        outer = self.rows**2 * (0.007 * self.width if self.dense else 5 + 0.05 * self.per_row)
+        step = 0.004 * self.outputs**2 * self.rows**3 + self.cholesky(self.outputs * self.rows)
+        return outer + self.cholesky(self.rows) + steps * step
+
+    def spectrum(self, order: float) -> float:
+        return order**2 * (30 + 0.07 * order) if order <= LARGEST_MATRIX else np.inf
+
+    @property
+    def ridge_path_by_columns(self) -> float:
+        return self.gram(self.rows) + self.spectrum(self.width)
+
+    @property
+    def ridge_path_by_rows(self) -> float:
+        return self.row_space(1) + self.spectrum(self.rows)
+
+    @property
+    def iterative_path(self) -> float:
+        return max(1e8, 2000 * self.one_pass)
+
+    def prefers_gram(self, columns: int, coordinates: int, stuck: bool) -> bool:
+        """Whether a quadratic model on some columns is better held as a matrix than swept."""
+        order = self.outputs * columns
+        if stuck or order <= 200:
+            return order <= LARGEST_MATRIX
+        if self.dense:
+            return order <= 5000 and (self.outputs == 1 or order <= 5 * coordinates)
+        return order <= (1500 if self.outputs == 1 else 400)

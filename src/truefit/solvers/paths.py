@@ -1,0 +1,121 @@
+"""One problem at a falling sequence of penalty strengths, each solution starting the next."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+
+from truefit.arrays import Array
+from truefit.certificate import Certificate
+from truefit.problem import Problem
+from truefit.solvers.choose import solve
+from truefit.solvers.compressed import Compressed
+from truefit.solvers.costs import Costs
+from truefit.solvers.least_squares import NormalEquations
+from truefit.solvers.proximal import ProximalNewton
+from truefit.solvers.result import Goal, Solution
+from truefit.solvers.ridge_path import RidgePath
+from truefit.solvers.row_space import RowSpace
+from truefit.solvers.screening import screened_path, worth_screening
+
+STRETCH_ENTRIES = 2**20
+
+
+class Stretch(NamedTuple):
+    """Consecutive points of a path. `coefs` is points × K × columns; other columns are zero."""
+
+    coefs: Array
+    certificates: list[Certificate]
+    columns: Array | None = None  # all of them
+
+    def spread(self, point: int, width: int) -> Array:
+        """One point's coefficients over all columns."""
+        if self.columns is None:
+            return self.coefs[point]
+        coef = np.zeros((self.coefs.shape[1], width))
+        coef[:, self.columns] = self.coefs[point]
+        return coef
+
+
+class Hints(NamedTuple):
+    """What may make a path faster, though never different."""
+
+    start: Array | None = None
+    guide: Sequence[Array] | None = None  # the path of nearly the same rows
+    sums: NormalEquations | None = None
+
+
+def uses_normal_equations(problem: Problem) -> bool:
+    """Whether a path is best found from X'X alone."""
+    if not problem.loss.quadratic:
+        return False
+    costs = Costs(problem)
+    if costs.ridge_path_by_columns > min(costs.ridge_path_by_rows, costs.iterative_path):
+        return False
+    return problem.penalty.smooth or costs.rows >= 2 * costs.width
+
+
+def follow(problem: Problem, strengths: Array, goal: Goal, hints: Hints) -> Iterator[Stretch]:
+    """The solutions with the problem's penalty times each strength."""
+    goal = replace(goal, hurry=True)
+    costs, smooth = Costs(problem), problem.penalty.smooth
+    if smooth and problem.loss.quadratic and RidgePath.suits(problem):
+        path = RidgePath(problem, hints.sums)
+        for batch in np.array_split(strengths, -(-len(strengths) // _batch(problem))):
+            yield Stretch(*path.solutions(batch, goal))
+    elif uses_normal_equations(problem) and strengths.min() > 0:
+        few_rows = Compressed(problem, hints.sums or NormalEquations.of(problem))
+        start = None if hints.start is None else few_rows.lower(hints.start)
+        yield from _lifted(few_rows, _warm(few_rows.reduced, strengths, goal, Hints(start)))
+    elif smooth and costs.row_space(50) < min(50 * costs.newton_step, costs.iterative_path):
+        few_columns = RowSpace(problem)
+        yield from _lifted(few_columns, _warm(few_columns.reduced, strengths, goal, Hints()))
+    elif worth_screening(problem) and strengths.min() > 0:
+        for columns, found in screened_path(problem, strengths.tolist(), hints.start, goal):
+            yield _stretch(found)._replace(columns=columns)
+    else:
+        yield from _warm(problem, strengths, goal, hints)
+
+
+def _warm(problem: Problem, strengths: Array, goal: Goal, hints: Hints) -> Iterator[Stretch]:
+    solutions = _solutions(problem, strengths, goal, hints)
+    while batch := list(islice(solutions, _batch(problem))):
+        yield _stretch(batch)
+
+
+def _solutions(problem: Problem, strengths: Array, goal: Goal, hints: Hints) -> Iterator[Solution]:
+    proximal = None if problem.penalty.smooth else ProximalNewton()
+    start, before = hints.start, None
+    for at, strength in enumerate(strengths):
+        if hints.guide and not proximal:  # assume that this path keeps its distance from that one
+            start = hints.guide[at] + (0 if before is None else before - hints.guide[at - 1])
+        scaled = problem.with_penalty(problem.penalty.scaled(strength))
+        found = proximal(scaled, start, goal) if proximal else solve(scaled, goal, start)
+        yield Solution(found.coef, found.certificate)
+        start = found.coef
+        if not proximal and before is not None and at + 1 < len(strengths):
+            start = start + _stride(strengths[at - 1 : at + 2]) * (start - before)
+        before = found.coef
+
+
+def _stride(three: Array) -> float:
+    """The next step along a path as a share of the last, on the scale of log strength."""
+    if not three[0] > three[1] > three[2] > 0:
+        return 0.0
+    return min(1.0, np.log(three[1] / three[2]) / np.log(three[0] / three[1]))
+
+
+def _lifted(reduction: Compressed | RowSpace, stretches: Iterator[Stretch]) -> Iterator[Stretch]:
+    for coefs, certificates, _ in stretches:
+        lifted = reduction.lift(coefs.reshape(-1, coefs.shape[2]))
+        yield Stretch(lifted.reshape(*coefs.shape[:2], -1), certificates)
+
+
+def _batch(problem: Problem) -> int:
+    return max(1, STRETCH_ENTRIES // (problem.loss.outputs * problem.data.width))
+
+
+def _stretch(found: list[Solution]) -> Stretch:
+    return Stretch(np.array([one.coef for one in found]), [one.certificate for one in found])

@@ -1,0 +1,134 @@
+"""Proximal Newton's method, for a smooth loss with an L1 term or bounds:
+
+    minimise  Σᵢ weightᵢ · loss(W xᵢ, yᵢ) + Σⱼ l1ⱼ ‖Wⱼ‖₁ + ½ l2ⱼ ‖Wⱼ‖²,   lower ≤ W ≤ upper
+
+Each step minimises a quadratic model of the loss, plus the penalty itself, over the coordinates
+that are not zero or most want to move. Zeros are exact.
+"""
+
+import numpy as np
+
+from truefit.arrays import Array, inner
+from truefit.kernels.coordinates import Terms
+from truefit.kernels.layouts import Rows
+from truefit.problem import Hessian, Point, Problem
+from truefit.problem.duality import DUAL_ROUNDING
+from truefit.solvers.column_model import ColumnModel
+from truefit.solvers.costs import Costs
+from truefit.solvers.factor import free_step
+from truefit.solvers.gram_model import GramModel
+from truefit.solvers.newton import SMALL, Step, near_enough, newton
+from truefit.solvers.newton_cg import FREE_LIMIT
+from truefit.solvers.result import Goal, Solution
+
+METHOD = "proximal Newton"
+
+
+class ProximalNewton:
+    """A solver for one set of rows, which keeps what it can from one penalty to the next."""
+
+    def __init__(self) -> None:
+        self._gram: GramModel | None = None
+        self._transposed: tuple[Array, Rows] | None = None
+        self._point: Point | None = None
+        self._attempts = 0
+
+    def __call__(self, problem: Problem, start: Array | None, goal: Goal) -> Solution:
+        self._attempts = 0
+        known = self._point is not None and self._point.coef is start
+        found = newton(problem, self._point if known else start, goal, self._direction, METHOD)
+        self._point = found.point
+        return found
+
+    def _direction(self, problem: Problem, point: Point, goal: Goal) -> Step:
+        hessian = Hessian(problem, point)
+        excess = np.abs(problem.penalty.excess(point.coef, -point.slope))
+        model = self._model(hessian, _working_set(problem, point, excess), goal)
+        chosen = model.coordinates
+        own = chosen % problem.data.width
+        terms = Terms._make([*(term[own] for term in problem.penalty.terms), np.empty(0)])
+        start, slope = point.coef.ravel()[chosen], point.slope.ravel()[chosen]
+        coef, moving_slope = start.copy(), slope.copy()
+        value, unbounded = problem.value(point), problem.penalty.unconstrained
+
+        def advance(allowed: Array) -> Step:
+            model.minimise(terms._replace(allowed=allowed), coef, moving_slope)
+            change = np.zeros(problem.shape)
+            change.ravel()[chosen] = coef - start
+            if problem.loss.shift_invariant:
+                change[:, unbounded] -= change[:, unbounded].mean(axis=0)
+            descent = inner(slope + terms.l2 * start, coef - start)
+            decrement = -0.5 * (descent + inner(terms.l1, np.abs(coef) - np.abs(start)))
+            near = problem.relative(decrement, value) <= near_enough(problem, goal)
+            return Step(change, decrement, near or problem.loss.quadratic)
+
+        # Sweeps cannot balance these to rounding, as the certificate needs; one exact step can.
+        swept = isinstance(model, ColumnModel) and len(unbounded) * len(point.coef) <= FREE_LIMIT
+        free = unbounded if swept else unbounded[:0]
+        exact = self._allowed(problem, goal, terms, model.bend, value, np.isin(own, free))
+        if not problem.loss.quadratic:
+            # Far from the optimum the model is only worth a rough solution.
+            roots = np.sqrt(model.bend + terms.l2) + 1e-300
+            rough = 0.03 * (excess.ravel()[chosen] / roots).max() * roots
+            if not (step := advance(np.maximum(exact, rough))).last:
+                return step
+        step = advance(exact)
+        self._attempts += step.last
+        if step.last and len(free):
+            gradient = point.slope + hessian.times(step.change)
+            step.change[:] += free_step(hessian, gradient, free)
+        return step
+
+    def _allowed(
+        self,
+        problem: Problem,
+        goal: Goal,
+        terms: Terms,
+        bend: Array,
+        value: float,
+        balanced_later: Array,
+    ) -> Array:
+        """The error in each optimality condition that the certificate can bear."""
+        polish = not goal.hurry and problem.data.entries < SMALL
+        tol = min(goal.tol, 1e-11 if polish else 1) * 0.1 ** min(1 + self._attempts, 6)
+        natural = np.sqrt(2 * value * bend)
+        allowed = tol * terms.l1 + np.sqrt(2 * tol * value / len(bend) * terms.l2)
+        return allowed + natural * np.where(balanced_later, 0.01 * tol, 0.1 * DUAL_ROUNDING)
+
+    def _model(self, hessian: Hessian, working: Array, goal: Goal) -> GramModel | ColumnModel:
+        problem = hessian.problem
+        data = problem.data
+        columns = np.flatnonzero(working.any(axis=0))
+        if self._gram and len(self._gram.columns) == data.width:
+            return self._gram
+        if not Costs(problem).prefers_gram(len(columns), int(working.sum()), self._attempts > 2):
+            if not self._transposed or not np.isin(columns, self._transposed[0]).all():
+                columns = np.arange(data.width) if data.width <= 4 * len(columns) else columns
+                self._transposed = columns, data.design.columns(columns).transposed()
+            return ColumnModel(hessian, np.flatnonzero(working), self._transposed, goal.seed)
+        if not problem.loss.quadratic:
+            return GramModel(
+                hessian, np.arange(data.width) if 1.2 * len(columns) > data.width else columns
+            )
+        tall_path = goal.hurry and data.width <= min(data.rows + 2, 2500)
+        if tall_path or data.width <= max(256, 2 * len(columns)):
+            self._gram = GramModel(hessian, np.arange(data.width))
+        elif self._gram and data.design.dense:
+            if len(new := np.setdiff1d(columns, self._gram.columns, assume_unique=True)):
+                self._gram.extend(data, new)
+        else:
+            self._gram = GramModel(hessian, columns)
+        return self._gram
+
+
+def _working_set(problem: Problem, point: Point, excess: Array) -> Array:
+    """The coordinates in use, and at most as many again of those most wanted."""
+    held = (point.coef != 0) | problem.penalty.free
+    wanted = np.where(held, 0, excess / (problem.data.norms + 1e-300))
+    room = max(100, int(held.sum()))
+    least = 0.0
+    if np.count_nonzero(wanted) > room:
+        least = np.partition(wanted[wanted > 0], -room)[-room] * (1 - 1e-9)
+    working = held | (wanted > least)
+    working[0, 0] |= not working.any()
+    return working

@@ -1,0 +1,69 @@
+"""Ridge at any number of strengths from one eigendecomposition, and its leave-one-out scores.
+
+In a basis B that makes both the loss and the penalty diagonal, each direction is a problem in one
+variable. With U = XB', row i has the leverage hᵢ = weightᵢ Σₖ Uᵢₖ² / (valueₖ + strength), and its
+residual when it is left out is its residual divided by 1 − hᵢ.
+"""
+
+import numpy as np
+
+from truefit.arrays import Array
+from truefit.certificate import Certificate
+from truefit.problem import Data, Problem
+from truefit.problem.objective import PERFECT_FIT
+from truefit.solvers.costs import Costs
+from truefit.solvers.least_squares import NormalEquations
+from truefit.solvers.result import Goal
+from truefit.solvers.row_space import RowSpace
+from truefit.solvers.spectrum import Spectrum
+
+
+class RidgePath:
+    def __init__(self, problem: Problem, sums: NormalEquations | None = None) -> None:
+        costs = Costs(problem)
+        wide = sums is None and costs.ridge_path_by_rows < costs.ridge_path_by_columns
+        self._space = RowSpace(problem) if wide else None
+        self._problem = problem = self._space.reduced if self._space else problem
+        self._sums = sums or NormalEquations.of(problem)
+        self._spectrum = Spectrum.of(self._sums.gram, problem.penalty.l2)
+        self._pull = -self._sums.slope @ self._spectrum.basis.T
+
+    @staticmethod
+    def suits(problem: Problem) -> bool:
+        costs = Costs(problem)
+        return min(costs.ridge_path_by_rows, costs.ridge_path_by_columns) <= costs.iterative_path
+
+    def solutions(self, strengths: Array, goal: Goal) -> tuple[Array, list[Certificate]]:
+        """Strengths × K × p coefficients, with gaps from the normal equations' residuals."""
+        gram, slope, null_losses, constant = self._sums
+        basis, l2 = self._spectrum.basis, self._problem.penalty.l2
+        ease = self._ease(strengths)[:, None]
+        coefs = (self._pull * ease) @ basis
+        gradients = coefs @ gram + slope + strengths[:, None, None] * l2 * coefs
+        gaps = 0.5 * (np.square(gradients @ basis.T) * ease).sum(axis=2)
+        values = null_losses + 0.5 * (coefs * (gradients + slope)).sum(axis=2)
+        gaps = (gaps / np.maximum(values, PERFECT_FIT * null_losses + 1e-300)).max(axis=1)
+        if self._problem.data.intercept:
+            coefs[..., -1] += constant
+        if self._space:
+            coefs = self._space.lift(coefs.reshape(-1, len(l2))).reshape(*coefs.shape[:2], -1)
+        return coefs, [goal.certify(gap, "eigendecomposition", 1) for gap in gaps]
+
+    def left_out(self, block: Data, strengths: Array) -> Array:
+        """Each row's scores, strengths × K × rows, from the fit without that row."""
+        basis, values, penalised = self._spectrum
+        rows = self._problem.data.design.rows(block.span) if self._space else block.design
+        projected = rows.matvec(basis)
+        # Measure from the unpenalised fit, so that nothing cancels where that fit interpolates.
+        withheld = strengths[:, None] * penalised * self._ease(strengths) / values
+        withheld = np.vstack([withheld, 1 / values])
+        residuals = (withheld[:, None] * self._pull) @ projected
+        room = block.weigh(withheld @ np.square(projected, out=projected))
+        residuals[-1] = block.y - self._sums.constant[:, None] - residuals[-1]
+        room[-1] = 1 - room[-1]
+        spanned = room[-1] < 1e-9
+        residuals[-1][:, spanned] = room[-1][spanned] = 0
+        return block.y - (residuals[:-1] + residuals[-1]) / (room[:-1] + room[-1])[:, None]
+
+    def _ease(self, strengths: Array) -> Array:
+        return 1 / (self._spectrum.values + strengths[:, None] * self._spectrum.penalised)

@@ -1,0 +1,118 @@
+"""Sparse solutions among very many columns.
+
+The problem is solved on the few columns likeliest to matter, for several strengths in a row. One
+product then tests all those solutions against every column. A solution whose dual point no other
+column objects to has the same duality gap in the whole problem, so nothing is left to chance.
+"""
+
+LONGEST_RUN = 10  # strengths between tests
+SPARE = 1000  # columns beyond those in use
+
+
+def worth_screening(problem: Problem) -> bool:
+    data = problem.data
+    wide = data.width > max(1000, data.rows if data.design.dense else 0)
+    return wide and problem.penalty.l1 is not None
+
+
+def screened(problem: Problem, start: Array | None, goal: Goal) -> Solution:
+    ((columns, (found,)),) = screened_path(problem, [1.0], start, goal)
+    coef = np.zeros(problem.shape)
+    coef[:, columns] = found.coef
+    return replace(found, coef=coef, dual=None)
+
+
+def screened_path(
+    problem: Problem, strengths: Sequence[float], start: Array | None, goal: Goal
+) -> Iterator[tuple[Array, list[Solution]]]:
+    """Runs of solutions for the penalty times each strength, and the columns that each run uses."""
+    screen = _Screen(problem, problem.start(start))
+    done, run, steps, rough = 0, min(3, LONGEST_RUN), 0, start is None and len(strengths) == 1
+    while done < len(strengths):
+        columns = screen.likeliest()
+        subset, solver = problem.columns(columns), ProximalNewton()
+        # While columns are still pouring in, exact solutions would be wasted.
+        aim = replace(goal, keep_dual=True)
+        if rough:
+            aim = replace(aim, tol=max(goal.tol, 0.05), hurry=True)
+        if goal.max_iter:
+            aim = replace(aim, max_iter=max(1, goal.max_iter - steps))
+        found: list[Solution] = []
+        for strength in strengths[done : done + run]:
+            scaled = subset.with_penalty(subset.penalty.scaled(strength))
+            found.append(solver(scaled, found[-1].coef if found else screen.coef[:, columns], aim))
+            if found[-1].separating:
+                break
+        steps += found[0].certificate.iterations
+        passed, entering = screen.test(columns, found, strengths[done : done + len(found)])
+        spent = steps >= (goal.max_iter or np.inf)
+        if rough and not spent:
+            rough = entering > 0.3 * int(np.count_nonzero(screen.coef))
+            continue
+        if passed or spent:
+            first = found[0].certificate
+            gap = first.gap if passed else 1.0
+            found[0] = replace(found[0], certificate=goal.certify(gap, first.method, steps))
+            yield columns, [_for_all_columns(one, columns) for one in found[: max(passed, 1)]]
+            done, steps = done + max(passed, 1), 0
+        run = min(run + 2, LONGEST_RUN) if passed == len(found) else max(1, run - 1)
+
+
+def _for_all_columns(found: Solution, columns: Array) -> Solution:
+    certificate = replace(found.certificate, method=f"{found.certificate.method} with screening")
+    return Solution(found.coef, certificate, separating=columns[found.separating].tolist())
+
+
+class _Screen:
+    """The last solution, and how near each column is to entering it."""
+
+    def __init__(self, problem: Problem, point: Point) -> None:
+        self._problem = problem
+        self.coef = point.coef
+        l1, _, lower, upper = problem.penalty.terms
+        self._ease = 1 / np.maximum(l1, 1e-100)
+        self._rising, self._falling = upper > 0, lower < 0
+        self._always = (l1 == 0) | (lower > 0) | (upper < 0)
+        self._pressure = self._pressures(-point.slope[None])[0]
+        self._kept = np.empty(0, np.intp)
+
+    def likeliest(self) -> Array:
+        held = self._always | self.coef.any(axis=0)
+        used = int(held.sum())
+        held[self._kept] = True
+        spare = max(min(SPARE, len(held) // 10), used)
+        pressure = np.where(held, -1, self._pressure)
+        if spare + held.sum() > 0.8 * len(held):
+            return np.arange(len(held))
+        held[np.argpartition(pressure, -spare)[-spare:]] = True
+        return np.flatnonzero(held)
+
+    def test(
+        self, columns: Array, found: list[Solution], strengths: Sequence[float]
+    ) -> tuple[int, int]:
+        """How many solutions in a row hold for all columns, and how many object to the next."""
+        data = self._problem.data
+        duals = [
+            np.zeros((len(self.coef), data.rows)) if one.dual is None else one.dual for one in found
+        ]
+        pulls = -data.correlations(np.vstack(duals)).reshape(len(found), *self.coef.shape)
+        pressures = self._pressures(pulls) / np.reshape(strengths, (-1, 1))
+        objecting = pressures > 1
+        objecting[:, columns] = False
+        counts = objecting.sum(axis=1)
+        passed = int(np.argmax(counts > 0)) if counts.any() else len(found)
+        last = min(passed, len(found) - 1)
+        self.coef = np.zeros_like(self.coef)
+        self.coef[:, columns] = found[last].coef
+        self._pressure = pressures[last:].max(axis=0)
+        if passed == len(found) > 1:  # carry each column's trend one run further
+            self._pressure = np.maximum(self._pressure, 2 * pressures[-1] - pressures[0])
+        # Without progress along the path, the set must not cycle.
+        self._kept = self._kept[:0] if passed else columns[pressures[0, columns] > 0.7]
+        return passed, int(counts[last])
+
+    def _pressures(self, pulls: Array) -> Array:
+        """The strength below which each column would leave zero."""
+        if self._problem.penalty.bounds:
+            pulls = pulls * np.where(pulls > 0, self._rising, self._falling)
+        return np.abs(pulls).max(axis=1) * self._ease
