@@ -27,6 +27,7 @@ class Contender:
     error: Callable[[Any], float]
     tolerances: Sequence[Any] = (None,)
     reported: Callable[[Any], float] | None = None  # seconds, from a peer in another process
+    trial: Callable[[Any], Any] | None = None  # a cheaper run that is scored in place of `run`
 
 
 @dataclass
@@ -64,20 +65,22 @@ def timed(work: Callable[[], Any]) -> tuple[float, float, Any]:
 def measure(contender: Contender, accuracy: float, limit: float = np.inf) -> Timing:
     """Find the loosest tolerance that is accurate enough, then take the median of several runs."""
 
-    def once(tolerance: Any) -> tuple[float, float, Any]:
-        seconds, peak, result = timed(lambda: contender.run(tolerance))
+    def once(run: Callable[[Any], Any], tolerance: Any) -> tuple[float, float, Any]:
+        seconds, peak, result = timed(lambda: run(tolerance))
         if contender.reported:
             return contender.reported(result), np.nan, result
         return seconds, peak, result
 
     for attempt, tolerance in enumerate(contender.tolerances):
-        seconds, peak, result = once(tolerance)
+        seconds, peak, result = once(contender.trial or contender.run, tolerance)
         error = contender.error(result)
         if error <= accuracy or (seconds > limit and attempt):
             break
+    if contender.trial and seconds <= limit:
+        seconds, peak, _ = once(contender.run, tolerance)
     runs = [(seconds, peak)]
-    if error <= accuracy and seconds < 60:
-        runs = [once(tolerance)[:2] for _ in range(7 if seconds < 1 else 3 if seconds < 20 else 1)]
+    if error <= accuracy and seconds < min(20, limit):
+        runs = [once(contender.run, tolerance)[:2] for _ in range(7 if seconds < 1 else 3)]
     seconds, peak = statistics.median(run[0] for run in runs), max(run[1] for run in runs)
     return Timing(contender.name, seconds, error, error <= accuracy, peak, tolerance)
 

@@ -36,3 +36,21 @@ def excess(loss: Callable, X: Any, y: np.ndarray, best: Any, **penalty: float) -
 
     optimum = value(best)
     return lambda model: value(model) / optimum - 1
+
+
+def path_excess(
+    loss: Callable, X: Any, y: np.ndarray, best: Any, penalties: list[dict]
+) -> Callable:
+    """Scores stacked coefficients and intercepts by their worst point against the path `best`."""
+
+    def values(coefs: Any, intercepts: Any) -> np.ndarray:
+        points = zip(coefs, intercepts, penalties, strict=True)
+        return np.array([objective(loss, X, y, w, b, **penalty) for w, b, penalty in points])
+
+    optimum = values(best.coefs, best.intercepts)
+
+    def error(coefs: Any, intercepts: Any) -> float:
+        whole = len(coefs) == len(penalties)
+        return float((values(coefs, intercepts) / optimum - 1).max()) if whole else np.inf
+
+    return error

@@ -1,5 +1,5 @@
 """Each row is a function that sets up a race. Its docstring says what the work is."""
 
-from benchmarks.rows import smooth
+from benchmarks.rows import smooth, tuning
 
-ROWS = smooth.ROWS
+ROWS = smooth.ROWS | tuning.ROWS
