@@ -5,6 +5,16 @@ product then tests all those solutions against every column. A solution whose du
 column objects to has the same duality gap in the whole problem, so nothing is left to chance.
 """
 
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from truefit.arrays import Array
+from truefit.problem import Point, Problem
+from truefit.solvers.proximal import ProximalNewton
+from truefit.solvers.result import Goal, Solution
+
 LONGEST_RUN = 10  # strengths between tests
 SPARE = 1000  # columns beyond those in use
 
