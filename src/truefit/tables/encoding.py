@@ -1,0 +1,80 @@
+"""Choosing the terms for each column. Nothing here sees the target."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from truefit.errors import InputError
+from truefit.tables.columns import Column
+from truefit.tables.terms.base import Term
+from truefit.tables.terms.inputs import DAYS_A_YEAR, Input, Rows
+from truefit.tables.terms.levels import Levels
+from truefit.tables.terms.ngrams import Ngrams, Splitter
+from truefit.tables.terms.numeric import Missing, Slope
+from truefit.tables.terms.pairs import Pairs
+from truefit.tables.terms.vectors import DEFAULT_ENCODER, Sentences, Topics
+
+TEXT_FORMS = ("words", "chars", "hashed", "svd", "pretrained")
+
+
+@dataclass(frozen=True)
+class TextOptions:
+    forms: str = "words"  # one or more of TEXT_FORMS, joined by commas
+    size: int | None = None  # of vectors, or the number of buckets
+    encoder: str | None = None
+
+    def __post_init__(self) -> None:
+        for form in self.forms.split(","):
+            if form not in TEXT_FORMS:
+                raise InputError(f"--text: {form!r} is not one of {', '.join(TEXT_FORMS)}.")
+        if self.size is not None and self.size < 1:
+            raise InputError(f"--text-size must be at least 1, not {self.size}.")
+
+
+def learn_terms(column: Column, rows: Rows, text: TextOptions) -> list[Term]:
+    source = Input(column.name)
+    match column.kind:
+        case "category":
+            return [Levels.learn(source, rows)]
+        case "text":
+            terms = [_text_term(form, source, rows, text) for form in text.forms.split(",")]
+            return [term for term in terms if term.width]
+        case "sparse":
+            return [Pairs.learn(source, rows)]
+    values = rows[source]
+    parts = {"date": _date_parts(values), "time": ["", "clock hour"]}.get(column.kind, [""])
+    terms = [Missing(source)] if values.null_count() else []
+    for part in (Input(column.name, part) for part in parts):
+        derived = rows[part]
+        if derived.min() == derived.max():
+            continue
+        if derived.dtype == pl.String:
+            terms.append(Levels(part, Levels.learn(part, rows).levels))
+        else:
+            terms.append(Slope(part, float(derived.median())))  # type: ignore[arg-type]
+    return terms
+
+
+def _date_parts(days: pl.Series) -> Iterator[str]:
+    """The trend, and each cycle that the dates cover."""
+    yield "trend"
+    span = float(np.ptp(days.drop_nulls().to_numpy()))
+    if span > 0.9 * DAYS_A_YEAR and (days / DAYS_A_YEAR % 1).round(1).n_unique() > 3:
+        yield from ("yearly sine", "yearly cosine", "day of year", "month")
+    if span >= 7 and days.floor().n_unique() > span / 20:  # not for monthly figures
+        yield "weekday"
+    if (days % 1).round(3).drop_nulls().n_unique() > 1:
+        yield from ("daily sine", "daily cosine", "hour")
+
+
+def _text_term(form: str, source: Input, rows: Rows, text: TextOptions) -> Term:
+    if form == "pretrained":
+        return Sentences.learn(source, rows, text.encoder or DEFAULT_ENCODER, text.size)
+    if form == "chars":
+        return Ngrams.learn(source, rows, Splitter("char", 1, 4))
+    if form == "hashed":
+        return Ngrams.learn(source, rows, Splitter(), buckets=text.size or 1 << 18)
+    words = Ngrams.learn(source, rows, Splitter())
+    return words if form == "words" else Topics.learn(words, rows, text.size or 100)

@@ -1,0 +1,208 @@
+"""Splitting delimited text into a grid of cells."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import islice
+
+import polars as pl
+
+from truefit.errors import InputError
+from truefit.tables.table import Layout, counted, name_key, positional_names
+from truefit.tables.values.numbers import looks_numeric
+
+BLANKS = " "  # any run of spaces and tabs
+LINES = "\n"  # no separator: each line is one cell
+_CANDIDATES = ("\t", ";", "|", ",", "，")
+_NAMED = {"tab": "\t", "\\t": "\t", "space": BLANKS, "blank": BLANKS, "none": LINES}
+_WORD = re.compile(r'"((?:[^"]|"")*)"(?!\S)|(\S+)')
+_SAMPLE_ROWS = 200
+
+Row = tuple[int, list[str]]  # the line on which it starts, and its cells
+
+
+def read_grid(
+    text: bytes, separator: str | None, layout: Layout | None, notes: list[str]
+) -> tuple[pl.DataFrame, str]:
+    """The cells of all lines that are not blank, titles and header included, and the separator."""
+    if b"\r" in text:
+        text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    if declared := re.match(rb'"?sep=(.)"?\n', text):
+        text, separator = b"\n" + text[declared.end() :], separator or declared[1].decode()
+    separator = _NAMED.get(separator or "", separator)
+    if separator is not None and len(separator) != 1:
+        raise InputError(f"--separator is one character, 'tab' or 'space', not {separator!r}.")
+    csv.field_size_limit(2**31 - 1)
+    sample = _sample(text)
+    separator = separator or _find_separator(sample, layout)
+    if separator == LINES:
+        return _one_column(text.decode()), separator
+    quoted = separator != "\t" or not _has_stray_quotes(text)
+    width, _ = _usual_width(sample, separator, quoted)
+    grid = _split_regular(text, separator, quoted, width)
+    if grid is None:
+        grid = _split_carefully(_rows(text.decode(), separator, quoted), width, notes)
+    return grid, separator
+
+
+def _sample(text: bytes) -> str:
+    """The first lines, whole."""
+    end = text.find(b"\n", 1 << 16)
+    for _ in range(20):  # enough rows even where each is very long
+        end = text.find(b"\n", end + 1) if end >= 0 else end
+    return (text if end < 0 else text[:end]).decode()
+
+
+def _rows(text: str, separator: str, quoted: bool = True, strict: bool = True) -> Iterator[Row]:
+    lines = io.StringIO(text)
+    if separator == BLANKS:
+        for number, line in enumerate(lines, 1):
+            if cells := [bare or q.replace('""', '"') for q, bare in _WORD.findall(line)]:
+                yield number, cells
+        return
+    padding = re.compile(f'" +(?={re.escape(separator)}|$)')
+    reader = csv.reader(
+        (padding.sub('"', line) if quoted and '" ' in line else line for line in lines),
+        delimiter=separator,
+        skipinitialspace=True,
+        strict=strict,
+        quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
+    )
+    number = 1
+    try:
+        for cells in reader:
+            if len(cells) > 1 or (cells and cells[0].strip()):
+                yield number, cells
+            number = reader.line_num + 1
+    except csv.Error:
+        raise InputError(
+            f"line {number} has a quotation mark that is not closed where its cell ends. "
+            'Inside a quoted cell, write the mark twice ("").'
+        ) from None
+
+
+def _usual_width(sample: str, separator: str, quoted: bool = True) -> tuple[int, float]:
+    """The commonest number of cells in a row, and the share of rows that have it."""
+    rows = islice(_rows(sample, separator, quoted, strict=False), _SAMPLE_ROWS)
+    widths = Counter(len(cells) for _, cells in rows)
+    if not widths:
+        raise InputError("the file is empty.")
+    width = max(widths, key=lambda width: (width > 1, widths[width]))
+    return width, widths[width] / widths.total()
+
+
+def _find_separator(sample: str, layout: Layout | None) -> str:
+    first = sample.lstrip().partition("\n")[0]
+    if (
+        layout is not None and len(set(layout.names) - {layout.target}) == 1
+    ):  # the one feature may come alone
+        feature = next(name for name in layout.names if name != layout.target)
+        if layout.header and name_key(first) == name_key(feature):
+            return LINES
+        if not layout.header and layout.separator and layout.separator not in first:
+            return LINES
+    shapes = {s: _usual_width(sample, s, s != "\t") for s in _CANDIDATES if s in sample}
+    if "\t" in shapes:
+        shapes["\t"] = max(shapes["\t"], _usual_width(sample, "\t"), key=lambda shape: shape[1])
+    shares = {s: share for s, (width, share) in shapes.items() if width > 1 and share > 0.3}
+    best = max(shares, key=shares.__getitem__, default=LINES)
+    width, share = _usual_width(sample, BLANKS)
+    if width == 1 or share < 0.6:
+        return best
+    if best == "\t" and share >= shares[best]:  # blanks for most columns and a tab for one
+        return BLANKS if _has_runs_of_numbers(sample) else best
+    return BLANKS if share > 1.5 * shares.get(best, 0) else best
+
+
+def _has_runs_of_numbers(sample: str) -> bool:
+    cells = [cell.split() for cell in sample.strip().rpartition("\n")[2].split("\t")]
+    runs = [words for words in cells if len(words) > 2 and all(map(looks_numeric, words))]
+    return any(not all(len(word) == 3 for word in words[1:-1]) for words in runs)  # not 1 234 567
+
+
+def _has_stray_quotes(text: bytes) -> bool:
+    """Whether a tab-separated file uses quotation marks as plain text, as most of them do."""
+    if b'"' not in text:
+        return False
+    lines = [line for line in text.split(b"\n") if line.strip()]
+    cells = (cell.strip() for line in lines if b'"' in line for cell in line.split(b"\t"))
+    return len({line.count(b"\t") for line in lines}) == 1 and any(
+        cell.startswith(b'"') and not re.fullmatch(rb'"(?:[^"]|"")*"', cell) for cell in cells
+    )
+
+
+def _split_regular(text: bytes, separator: str, quoted: bool, width: int) -> pl.DataFrame | None:
+    """The fast way, for a file whose rows all have `width` cells; otherwise None."""
+    mark = separator.encode()
+    has_quotes = quoted and b'"' in text
+    if separator == BLANKS or len(mark) > 1 or (has_quotes and mark + b' "' in text):
+        return None
+    try:
+        grid = pl.read_csv(
+            text.rstrip(b"\n") if text.endswith(b"\n\n") else text,
+            has_header=False,
+            separator=separator,
+            quote_char='"' if has_quotes else None,
+            schema=dict.fromkeys(positional_names(width), pl.String),
+        )
+    except pl.exceptions.PolarsError:
+        return None
+    # Polars pads short rows in silence, so account for every separator.
+    expected = grid.height * (width - 1)
+    if has_quotes:
+        expected += sum(
+            grid.select(pl.all().str.count_matches(separator, literal=True).sum()).row(0)
+        )
+    return grid if text.count(mark) == expected else None
+
+
+def _split_carefully(rows: Iterable[Row], width: int, notes: list[str]) -> pl.DataFrame:
+    """Allows other widths only in titles above the table and in remarks below it."""
+    schema = dict.fromkeys(positional_names(width), pl.String)
+    blocks, block = [], []
+    remarks: list[Row] = []
+    full_rows = 0
+    for number, cells in rows:
+        if len(cells) != width:
+            filled = len(cells)
+            while filled and not cells[filled - 1].strip():
+                filled -= 1
+            if filled == 1 and len(cells) < width and full_rows > 1:
+                remarks.append((number, cells))
+                continue
+            is_title = not full_rows and not all(map(looks_numeric, cells))
+            if filled > width or (filled and len(cells) < width and not is_title):
+                raise _ragged(number, cells, width)
+            cells = cells[:width] + [""] * (width - len(cells))
+        elif remarks:
+            raise _ragged(*remarks[0], width)
+        else:
+            full_rows += 1
+        block.append(cells)
+        if len(block) * width > 1 << 20:
+            blocks.append(pl.DataFrame(block, schema, orient="row"))
+            block = []
+    if remarks:
+        number, cells = remarks[0]
+        skipped = counted(len(remarks), "line")
+        notes.append(f"Skipped {skipped} below the table, from line {number}: {cells[0][:40]!r}.")
+    return pl.concat([*blocks, pl.DataFrame(block, schema, orient="row")])
+
+
+def _ragged(number: int, cells: list[str], width: int) -> InputError:
+    return InputError(
+        f"line {number} has {counted(len(cells), 'cell')} where the other rows have {width}. "
+        "Look for a missing or unquoted separator, or name the separator with --separator."
+    )
+
+
+def _one_column(text: str) -> pl.DataFrame:
+    """Here a blank line is a row whose one value is missing."""
+    text = text.strip("\n")
+    try:
+        cells = ["".join(row) for row in csv.reader(io.StringIO(text), delimiter="\0", strict=True)]
+    except csv.Error:
+        cells = text.split("\n")
+    return pl.DataFrame([cells], dict.fromkeys(positional_names(1), pl.String))

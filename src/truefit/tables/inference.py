@@ -1,0 +1,258 @@
+"""Deciding what each column of a training table is."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+
+import polars as pl
+
+from truefit.errors import InputError
+from truefit.tables.columns import (
+    KINDS,
+    Column,
+    distinct_cells,
+    evident_style,
+    present_cells,
+    settled_style,
+)
+from truefit.tables.files.libsvm import PAIRS_TYPE
+from truefit.tables.table import ReadOptions, Table, listing
+from truefit.tables.values import dates, labels, numbers
+from truefit.tables.values.cells import as_text
+
+_SAMPLE = 2000
+_SENTINELS = (-99, -200, -999, -9999)
+_KEY_NAME = re.compile(
+    r"(?i:(^|[\W_])(id|uuid|zip|zip_?code|post_?code))$|[a-z]I[Dd]$|^(?i:id_)|编号"
+)
+_COUNTER_NAME = re.compile(r"(?i)unnamed.*|index|idx|instant|row.?(names?|n\w*)?|no\.?|nr|#|序号")
+_MEASURE_NAME = re.compile(r"(?i)[xt]\d*|.*(time|day|week|month|year|age|period|step|rank|size).*")
+_SYNONYMS = {
+    "number": ("numeric", "float", "int", "integer"),
+    "category": ("categorical", "cat"),
+    "boolean": ("bool",),
+    "date": ("datetime",),
+}
+
+
+@dataclass
+class Typed:
+    """The columns worth using, with their values, and why the others are not."""
+
+    columns: list[Column] = field(default_factory=list)
+    values: dict[str, pl.Series] = field(default_factory=dict)
+    left_out: dict[str, str] = field(default_factory=dict)
+
+
+class Typist:
+    """Types the columns of one table, whose columns lend each other evidence of style."""
+
+    def __init__(self, table: Table, options: ReadOptions) -> None:
+        self.table, self.options = table, options
+        self._styles: dict[str, str | None] = {}
+
+    def type_columns(self, names: Iterable[str], kinds: Mapping[str, str]) -> Typed:
+        """`kinds` overrides the guess for some columns, and keeps them in."""
+        typed, names = Typed(), list(names)
+        kinds = {self.table.find(name, "--type"): kind for name, kind in kinds.items()}
+        for name in names:
+            cells = self.table.frame[name]
+            kind = _known_kind(name, kinds[name]) if name in kinds else None
+            column, values = self.type_column(cells, kind)
+            reason = _uselessness(values)
+            if not reason and kind is None:
+                if _is_identifier(column, values, alone=len(names) == 1):
+                    reason = "identifier"
+                elif column.kind == "number" and _KEY_NAME.search(name) and is_whole(values):
+                    column, values = self.type_column(cells, "category")
+            if reason:
+                typed.left_out[name] = reason
+            else:
+                typed.columns.append(column)
+                typed.values[name] = values
+        if not typed.columns:
+            reasons = ", ".join(
+                f"{name!r} ({why})" for name, why in list(typed.left_out.items())[:5]
+            )
+            raise InputError(
+                f"No column is left to predict from. {reasons and 'Left out: ' + reasons}".strip()
+            )
+        return typed
+
+    def type_column(self, cells: pl.Series, kind: str | None = None) -> tuple[Column, pl.Series]:
+        column = Column(cells.name, kind or self.guess(cells), missing=tuple(self.options.missing))
+        if column.kind in ("number", "date") and _is_textual(cells):
+            column = self._with_style(column, cells)
+        values, unread = column.parse(cells)
+        if len(unread):
+            problem = column.describe_unread(cells, unread)
+            if not values.count() and kind:
+                raise InputError(f"{problem}.")
+            self.table.notes.append(f"{problem}; read as missing.")
+            column = replace(column, lenient=True)
+        if kind is None and column.kind == "number":
+            if values.min() == 0 and values.max() == 1 and is_whole(values):
+                column = replace(column, kind="boolean")
+            self._note_sentinel(values)
+        return column, values
+
+    def guess(self, cells: pl.Series) -> str:
+        if cells.dtype == PAIRS_TYPE:
+            return "sparse"
+        if cells.dtype in (pl.Date, pl.Datetime):
+            return "date"
+        if cells.dtype in (pl.Categorical, pl.Enum):
+            return "category"
+        present = cells.drop_nulls()
+        sample = present.sample(_SAMPLE, seed=0) if len(present) > _SAMPLE else present
+        if not _is_textual(cells) or sample.cast(pl.Float64, strict=False).null_count() == 0:
+            return _numeric_kind(sample)
+        sample = present_cells(sample, self.options.missing)
+        if sample.is_empty():
+            sample = distinct_cells(present, self.options.missing)
+        return self._textual_kind(sample) if len(sample) else "category"
+
+    def _textual_kind(self, sample: pl.Series) -> str:
+        distinct = sample.unique(maintain_order=True)
+        keys = set(map(labels.label_key, distinct.head(10)))
+        if (
+            len(keys) == 2
+            and len(distinct) < 10
+            and keys & {*labels.TRUE}
+            and keys & {*labels.FALSE}
+        ):
+            return "boolean"
+        if (
+            sample.str.contains(r"\d").sum() >= 0.1 * len(sample)
+            and (sample.str.len_bytes() < 60).any()
+        ):
+            unit = numbers.common_unit(distinct)
+            readable = [numbers.read_numbers(sample, mark, unit)[0].is_not_null() for mark in ".,"]
+            numeric = max(readable, key=pl.Series.sum)
+            if _mostly(sample, numeric):
+                return _numeric_kind(sample.filter(numeric))
+            if _mostly(sample, dates.parse_times(sample).is_not_null()):
+                return "time"
+            if any(
+                _mostly(sample, dates.parse_dates(sample, o).is_not_null()) for o in ("dmy", "mdy")
+            ):
+                return "date"
+            if 2 * int(numeric.sum()) > len(sample) and len(distinct) > 10:
+                self.table.notes.append(
+                    f"Column {sample.name!r} mixes numbers with cells such as "
+                    f"{listing(sample.filter(~numeric).head(1))}, so it is not read as numbers; "
+                    f"--type {sample.name}=number would."
+                )
+        return "text" if _is_prose(sample, distinct) else "category"
+
+    def _with_style(self, column: Column, cells: pl.Series) -> Column:
+        given = self.options.decimal if column.kind == "number" else self.options.dates
+        if column.kind == "number" and cells.dtype == pl.String and _is_plain(cells):
+            return replace(column, style=given)
+        distinct = distinct_cells(cells, self.options.missing)
+        if column.kind == "number":
+            column = replace(column, unit=numbers.common_unit(distinct))
+        style = given or evident_style(column.kind, distinct, column.unit)
+        if style == "?":
+            style = settled_style(column, distinct, self._table_style(column.kind))
+        return replace(column, style=style)
+
+    def _table_style(self, kind: str) -> str | None:
+        """The style that the table's other columns prove."""
+        if kind not in self._styles:
+            sign = r"^\W*\d[\d .,]*[.,]\d+\W*$" if kind == "number" else r"^\d\d?[-/.]\d\d?[-/.]\d"
+            found: set[str] = set()
+            for cells in self.table.frame.head(_SAMPLE).select(pl.col(pl.String)):
+                if 2 * cells.str.contains(sign).sum() > cells.count() and len(found - {"?"}) < 1:
+                    found.add(evident_style(kind, distinct_cells(cells)) or "?")
+            default = "." if kind == "number" and self.table.separator == "," else None
+            self._styles[kind] = next(iter(found - {"?"}), default)
+        return self._styles[kind]
+
+    def _note_sentinel(self, values: pl.Series) -> None:
+        low, notes = values.min(), self.table.notes
+        if low not in _SENTINELS or any("stands apart" in note for note in notes):
+            return
+        code = int(low)  # type: ignore[arg-type]
+        if (values == code).sum() > 2 and not values.is_between(code + 1, code / 4).any():
+            notes.append(
+                f"In column {values.name!r}, {code} stands apart from all other values. If it "
+                f"means that a value is missing, pass --missing {code}."
+            )
+
+
+def is_whole(values: pl.Series) -> bool:
+    return bool((values == values.floor()).all())
+
+
+def _known_kind(name: str, kind: str) -> str:
+    for known in KINDS:
+        if kind.lower() in (known, *_SYNONYMS.get(known, ())):
+            return known
+    raise InputError(f"--type {name}: {kind!r} is not one of {', '.join(KINDS)}.")
+
+
+def _is_textual(cells: pl.Series) -> bool:
+    return not (cells.dtype.is_numeric() or cells.dtype in (pl.Boolean, pl.Duration, pl.Null))
+
+
+def _is_plain(cells: pl.Series) -> bool:
+    """Whether a sample shows plain numbers, with no "1.234" that could hold a thousands mark."""
+    sample = cells.gather_every(len(cells) // _SAMPLE + 1)
+    if sample.cast(pl.Float64, strict=False).count() < sample.count():
+        sample = present_cells(sample)
+    readable = sample.cast(pl.Float64, strict=False).count() == sample.count()
+    doubtful = sample.str.contains(r"^-?[1-9]\d?\d?\.\d{3}$").any()
+    return readable and not doubtful and not cells.str.contains(",", literal=True).any()
+
+
+def _mostly(sample: pl.Series, fits: pl.Series) -> bool:
+    """Whether all cells fit a type but for a few slips, or a few words such as "unknown"."""
+    if fits.all():
+        return True
+    varied = sample.filter(fits).n_unique()
+    strays = sample.filter(~fits)
+    slips = len(strays) <= 0.1 * len(sample) and varied > 4
+    return slips or (varied > 10 and strays.n_unique() <= 3)
+
+
+def _numeric_kind(sample: pl.Series) -> str:
+    """Numbers, unless they are codes with leading zeros or dates such as 20240131."""
+    if re.search(r"(?i)date|day|日期", sample.name) and len(sample):
+        eight_digits = r"^(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d(\.0)?$"
+        if as_text(sample).str.contains(eight_digits).all():
+            return "date"
+    if sample.dtype == pl.String and sample.str.contains(r"^0\d{4,}$").any():
+        return "category"
+    return "number"
+
+
+def _is_prose(sample: pl.Series, distinct: pl.Series) -> bool:
+    # Scripts without spaces have about one word to two characters.
+    unspaced = distinct.str.count_matches(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]")
+    words = (distinct.str.count_matches(r"\S+") + unspaced // 3).to_numpy().mean()
+    variety = len(distinct) / len(sample)
+    return bool(
+        (words >= 2 and variety > 0.5 and len(distinct) > 5) or (words >= 4 and len(distinct) > 50)
+    )
+
+
+def _uselessness(values: pl.Series) -> str | None:
+    if not values.count():
+        return "empty"
+    if values.dtype == PAIRS_TYPE or values.null_count():
+        return None
+    return "constant" if (values == values[0]).all() else None
+
+
+def _is_identifier(column: Column, values: pl.Series, alone: bool) -> bool:
+    rows = values.count()
+    named = _KEY_NAME.search(column.name) or _COUNTER_NAME.fullmatch(column.name)
+    if column.kind == "category":
+        return rows >= 10 and values.drop_nulls().n_unique() > 0.9 * rows
+    if column.kind != "number" or not is_whole(values):
+        return False
+    if named:
+        return values.n_unique() > 0.9 * rows
+    counts_rows = rows == len(values) >= 30 and values[0] in (0, 1) and (values.diff() == 1).all()
+    return bool(counts_rows) and not alone and not _MEASURE_NAME.fullmatch(column.name)

@@ -1,0 +1,79 @@
+"""What terms read: a column's values, or a part of a date such as its weekday."""
+
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, TypeVar
+
+import numpy as np
+import polars as pl
+
+T = TypeVar("T")
+
+DAYS_A_YEAR = 365.2425
+_WEEKDAYS = pl.Series(["Thu", "Fri", "Sat", "Sun", "Mon", "Tue", "Wed"])  # from 1 January 1970
+_MONTHS = pl.Series(["Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec"]).str.split(" ").explode()
+_HOURS = pl.Series([f"{hour:02}" for hour in range(24)])
+
+
+def _hour(hours: pl.Series) -> pl.Series:
+    return _HOURS.gather((hours + 1e-6).floor().cast(pl.Int64) % 24)
+
+
+def _wave(wave: Callable[[pl.Series], pl.Series], period: float, values: pl.Series) -> pl.Series:
+    return wave(values * (2 * np.pi / period))
+
+
+PARTS: dict[str, Callable[[pl.Series], pl.Series]] = {
+    "": lambda values: values,
+    "trend": lambda days: days,
+    "yearly sine": partial(_wave, pl.Series.sin, DAYS_A_YEAR),
+    "yearly cosine": partial(_wave, pl.Series.cos, DAYS_A_YEAR),
+    "day of year": lambda days: days % DAYS_A_YEAR,
+    "daily sine": partial(_wave, pl.Series.sin, 1),
+    "daily cosine": partial(_wave, pl.Series.cos, 1),
+    "month": lambda days: _MONTHS.gather(days.floor().cast(pl.Int32).cast(pl.Date).dt.month() - 1),
+    "weekday": lambda days: _WEEKDAYS.gather(days.floor().cast(pl.Int64) % 7),
+    "hour": lambda days: _hour(24 * days),
+    "clock hour": _hour,
+}
+
+
+@dataclass(frozen=True)
+class Input:
+    column: str
+    part: str = ""  # a key of PARTS
+
+    def __post_init__(self) -> None:
+        if self.part not in PARTS:
+            raise ValueError(f"unknown part of a date, {self.part!r}")
+
+    def __str__(self) -> str:
+        return f"{self.column} {self.part}" if self.part else self.column
+
+
+class Rows:
+    """The typed columns of a table. Remembers what several terms derive from them."""
+
+    def __init__(self, columns: Mapping[str, pl.Series], count: int) -> None:
+        self.columns, self.count = columns, count
+        self._derived: dict[Hashable, Any] = {}
+
+    def __getitem__(self, source: Input) -> pl.Series:
+        return PARTS[source.part](self.columns[source.column])
+
+    def take(self, rows: np.ndarray) -> "Rows":
+        return Rows({name: values.gather(rows) for name, values in self.columns.items()}, len(rows))
+
+    def blocks(self, size: int) -> Iterator["Rows"]:
+        for start in range(0, self.count, size):
+            columns = {name: values.slice(start, size) for name, values in self.columns.items()}
+            yield Rows(columns, min(size, self.count - start))
+
+    def numbers(self, source: Input, fill: float) -> np.ndarray:
+        return self[source].fill_null(fill).to_numpy()
+
+    def once(self, key: Hashable, derive: Callable[[], T]) -> T:
+        if key not in self._derived:
+            self._derived[key] = derive()
+        return self._derived[key]

@@ -1,0 +1,63 @@
+"""The one-hot term of a category."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from truefit.tables.terms.base import Slots, Term
+from truefit.tables.terms.inputs import Input, Rows
+from truefit.tables.values.labels import Lookup, count_labels
+
+_FEW_LEVELS = 10  # up to here, even a level with one row keeps its own feature
+_RARE = 3
+
+
+@dataclass(frozen=True)
+class Levels(Term):
+    """One feature a level. A value with no feature of its own counts as `other`, or as nothing."""
+
+    source: Input
+    levels: tuple[str, ...]
+    other: bool = False
+    missing: bool = False
+
+    storage = "codes"
+
+    @classmethod
+    def learn(cls, source: Input, rows: Rows, most: int | None = None) -> "Levels":
+        """Levels in order of frequency. Rare ones, and any past the `most` common, are pooled."""
+        counts, _ = rows.once((source, "counts"), lambda: count_labels(rows[source]))
+        least = _RARE if len(counts) > _FEW_LEVELS else 1
+        levels = [label for label, count in counts.items() if count >= least][:most]
+        return cls(
+            source, tuple(levels), len(levels) < len(counts), sum(counts.values()) < rows.count
+        )
+
+    @property
+    def width(self) -> int:
+        return len(self.levels) + self.other + self.missing
+
+    def labels(self) -> list[str]:
+        return [*self.levels, *["(other)"] * self.other, *["(missing)"] * self.missing]
+
+    def names(self) -> list[str]:
+        return [f"{self.source} = {label}" for label in self.labels()]
+
+    @cached_property
+    def _lookup(self) -> Lookup:
+        return Lookup(self.levels)
+
+    def codes(self, rows: Rows) -> np.ndarray:
+        """Each row's feature, or -1."""
+        return rows.once(self, lambda: self._codes(rows))
+
+    def _codes(self, rows: Rows) -> np.ndarray:
+        codes = self._lookup.positions(rows[self.source])
+        if self.other:
+            codes = codes.replace(-1, len(self.levels))
+        return codes.fill_null(self.width - 1 if self.missing else -1).to_numpy()
+
+    def encode(self, rows: Rows) -> Slots:
+        codes = self.codes(rows)[None]
+        return Slots(np.maximum(codes, 0), codes >= 0, self.width)

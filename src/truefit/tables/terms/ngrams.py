@@ -1,0 +1,180 @@
+"""Text as a local representation: tf-idf of word or character n-grams."""
+
+import re
+import zlib
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from truefit.errors import InputError
+from truefit.tables.terms.base import Term
+from truefit.tables.terms.inputs import Input, Rows
+
+LONGEST = 8
+MOST_FEATURES = 1 << 22
+# In scripts without spaces each character is a token, so that n-grams find the words.
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"
+_TOKENS = {"word": rf"[\w--[{_UNSPACED}]]+|\S", "char": r"."}
+_GAP = re.compile(r"(?<=[\u0e00-\u0e7f\u3040-\u9fff]) (?=[\u0e00-\u0e7f\u3040-\u9fff])")
+
+
+@dataclass(frozen=True)
+class Splitter:
+    """Cuts text into runs of `shortest` to `longest` words or characters."""
+
+    unit: str = "word"
+    shortest: int = 1
+    longest: int = 2
+
+    def __post_init__(self) -> None:
+        if self.unit not in _TOKENS:
+            raise InputError(f"The unit of n-grams is 'word' or 'char', not {self.unit!r}.")
+        if not 1 <= self.shortest <= self.longest <= LONGEST:
+            raise InputError(f"The range of n-grams must rise within 1 to {LONGEST}.")
+
+    def count(self, texts: pl.Series) -> tuple[pl.Series, Any]:
+        """The distinct n-grams, and a sparse matrix of how often each text has each."""
+        from scipy import sparse
+
+        row, token, spellings = self._tokens(texts)
+        joint = " " if self.unit == "word" else ""
+        start, gram, names = np.arange(len(token)), token, spellings
+        all_names, blocks = [], []
+        for length in range(1, self.longest + 1):
+            if length > 1:  # lengthen each n-gram that does not end its text
+                goes_on = np.append(row, -1)[start + length - 1] == row[start]
+                start = start[goes_on]
+                keys = gram[goes_on].astype(np.int64) * len(spellings) + token[start + length - 1]
+                distinct, gram = _distinct(pl.Series(keys))
+                head, tail = np.divmod(distinct.to_numpy(), max(len(spellings), 1))
+                names = names.gather(head) + joint + spellings.gather(tail)
+            if length >= self.shortest:
+                ends = np.searchsorted(row[start], np.arange(len(texts) + 1)).astype(np.int32)
+                ones = np.ones(len(gram), np.float32)
+                block = sparse.csr_array((ones, gram, ends), (len(texts), len(names))).tocsc()
+                block.sum_duplicates()
+                blocks.append(block)
+                all_names.append(names)
+        return pl.concat(all_names), sparse.hstack(blocks, format="csc")
+
+    def _tokens(self, texts: pl.Series) -> tuple[np.ndarray, np.ndarray, pl.Series]:
+        """For each token its row and its position among the distinct tokens, and those tokens."""
+        text = pl.first().str.normalize("NFKC").str.to_lowercase()
+        if self.unit == "char":
+            text = " " + text.str.replace_all(r"\s+", " ").str.strip_chars() + " "
+        else:  # telephone numbers and codes are all different, but their presence tells
+            text = text.str.replace_all("[0-9]{5,}", "00000")
+        lists = texts.to_frame().select(text.str.extract_all(_TOKENS[self.unit])).to_series()
+        row = np.repeat(np.arange(len(texts), dtype=np.int32), lists.list.len().to_numpy())
+        spellings, token = _distinct(lists.explode().drop_nulls())
+        return row, token, spellings
+
+
+def _distinct(values: pl.Series) -> tuple[pl.Series, np.ndarray]:
+    """The sorted distinct values, and each value's position among them."""
+    distinct = values.unique().sort()
+    return distinct, _positions(values, distinct)
+
+
+def _positions(values: pl.Series, among: pl.Series) -> np.ndarray:
+    places = pl.int_range(len(among), dtype=pl.Int32, eager=True)
+    if values.is_empty():
+        return np.zeros(0, np.int32)
+    return values.replace_strict(among, places, default=-1, return_dtype=pl.Int32).to_numpy()
+
+
+@dataclass(frozen=True, eq=False)
+class Ngrams(Term):
+    """Features are (1 + log count) × idf, scaled so that each row has length 1."""
+
+    source: Input
+    splitter: Splitter
+    vocabulary: tuple[str, ...]  # when hashed, the commonest n-gram of each bucket
+    idf: np.ndarray
+    hashed: bool = False
+
+    storage = "sparse"
+
+    def __post_init__(self) -> None:
+        if self.idf.shape != (len(self.vocabulary),):
+            raise ValueError("the vocabulary and its weights differ in length")
+
+    @classmethod
+    def learn(
+        cls,
+        source: Input,
+        rows: Rows,
+        splitter: Splitter,
+        buckets: int | None = None,
+        least: int | None = None,
+    ) -> "Ngrams":
+        """Keep n-grams that are in `least` texts or more, or hash all of them into `buckets`."""
+        grams, counts = _counts(source, rows, splitter)
+        texts = np.diff(counts.indptr)
+        if buckets is None:
+            least = least or (2 if rows.count >= 100 else 1)
+            kept = np.flatnonzero(texts >= min(least, texts.max(initial=0)))
+            if len(kept) > MOST_FEATURES:
+                kept = np.sort(np.argsort(-texts, kind="stable")[:MOST_FEATURES])
+            vocabulary, texts = grams.gather(kept), texts[kept]
+        else:
+            if not 0 < buckets <= MOST_FEATURES:
+                raise InputError(f"The number of buckets must be from 1 to {MOST_FEATURES:,}.")
+            bucket = _buckets(grams, buckets)
+            common_first = np.argsort(-texts, kind="stable")
+            used, first = np.unique(bucket[common_first], return_index=True)
+            vocabulary = pl.repeat("", buckets, eager=True)
+            vocabulary = vocabulary.scatter(used, grams.gather(common_first[first]))
+            texts = np.bincount(_regroup(counts, bucket, buckets).indices, minlength=buckets)
+        idf = 1 + np.log((1 + rows.count) / (1 + texts))
+        return cls(source, splitter, tuple(vocabulary.to_list()), idf, buckets is not None)
+
+    @property
+    def width(self) -> int:
+        return len(self.vocabulary)
+
+    def readable(self, feature: int) -> str:
+        gram = self.vocabulary[feature]
+        gram = _GAP.sub("", gram) if self.splitter.unit == "word" else f"[{gram}]"
+        return f"{gram} #{feature}".lstrip() if self.hashed else gram
+
+    def names(self) -> list[str]:
+        prefix = f"{self.source}: " if self.source.column else ""
+        return [prefix + self.readable(feature) for feature in range(self.width)]
+
+    @cached_property
+    def _known(self) -> pl.Series:
+        return pl.Series(self.vocabulary, dtype=pl.String)
+
+    def encode(self, rows: Rows) -> Any:
+        grams, counts = _counts(self.source, rows, self.splitter)
+        feature = _buckets(grams, self.width) if self.hashed else _positions(grams, self._known)
+        matrix = _regroup(counts, feature, self.width)
+        value = (1 + np.log(matrix.data, dtype=np.float64)) * self.idf[matrix.indices]
+        row = np.repeat(np.arange(rows.count), np.diff(matrix.indptr))
+        matrix.data = value / np.sqrt(np.bincount(row, value**2))[row]
+        return matrix
+
+
+def _counts(source: Input, rows: Rows, splitter: Splitter) -> tuple[pl.Series, Any]:
+    return rows.once((source, splitter), lambda: splitter.count(rows[source]))
+
+
+def _buckets(grams: pl.Series, count: int) -> np.ndarray:
+    """CRC-32 is the same everywhere and for ever, as a saved model needs."""
+    return np.fromiter(map(zlib.crc32, grams.cast(pl.Binary).to_list()), np.int64) % count
+
+
+def _regroup(counts: Any, feature: np.ndarray, width: int) -> Any:
+    """Add each column of `counts` to the column `feature` of a CSR matrix; -1 drops it."""
+    from scipy import sparse
+
+    kept = np.flatnonzero(feature >= 0)
+    by_row = counts[:, kept].tocsr()
+    index = feature[kept].astype(by_row.indices.dtype)[by_row.indices]
+    matrix = sparse.csr_array((by_row.data, index, by_row.indptr), (counts.shape[0], width))
+    matrix.sum_duplicates()
+    return matrix
