@@ -25,6 +25,14 @@ _HOMES = {
     "fit_path": "estimators.path",
     "plot_cv": "report.plots",
     "plot_path": "report.plots",
+    "DataWarning": "tables.table",
+    "NgramEncoder": "tables.transformers",
+    "TableEncoder": "tables.transformers",
+    "TextEmbedder": "tables.transformers",
+    "TableModel": "model.table_model",
+    "fit": "model.training",
+    "load": "model.file",
+    "save": "model.file",
 }
 __all__ = sorted(_HOMES)
 

@@ -1,0 +1,1 @@
+"""Models of whole tables: training, prediction, and the saved file."""

@@ -1,0 +1,104 @@
+"""Choosing a penalty, and choosing between the linear model and one with curves."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from truefit import progress
+from truefit.model.curves.search import search, searchable
+from truefit.model.learners import ROUGH, Learner, Recipe
+from truefit.model.predictor import Predictor
+from truefit.model.sample import Sample, Split
+from truefit.model.scores import row_losses
+from truefit.model.summary import Tuning
+
+_VALIDATION_ROWS = 2000  # folds are run until so many rows have been scored
+_SEARCH_ROWS = 50_000
+_CHOOSING_ROWS = _SEARCH_ROWS * 5 // 4
+_ROWS_A_FEATURE = 20
+_FEWEST_SEARCH_ROWS = 40
+_LEAST_GAIN = 0.005
+
+
+@dataclass(frozen=True)
+class Choice:
+    recipe: Recipe
+    near: Predictor | None  # a fit to start from
+    tuning: Tuning | None
+    account: str
+
+    @property
+    def curved(self) -> bool:
+        return self.recipe.factors is not None
+
+
+@dataclass(frozen=True)
+class Chooser:
+    learner: Learner
+    linear: Recipe
+    curves: bool
+    rule: str
+    seed: int
+
+    def choose(self, sample: Sample) -> Choice:
+        if self.learner.curves:  # this penalty is a prior, which more rows would not change
+            features = sum(term.width for term in self.linear.terms)
+            sample = sample.at_most(max(_CHOOSING_ROWS, _ROWS_A_FEATURE * features), self.seed)
+        splits = sample.splits(_VALIDATION_ROWS, self.seed)
+        if self.learner.parameter is None or not splits:
+            account = (
+                "Too few rows to tune the penalty." if self.learner.parameter else "No penalty."
+            )
+            return Choice(self.linear, None, None, account)
+        progress.report("Tuning the penalty")
+        tuning, near = self.learner.tune(self.linear.terms, sample, splits, self.rule)
+        linear = Recipe(self.linear.terms, tuning.value)
+        account = f"{tuning.parameter} = {tuning.value:.3g}, chosen by cross-validation."
+        if (
+            not (self.curves and self.learner.curves and searchable(linear.terms))
+            or len(sample) < _FEWEST_SEARCH_ROWS
+        ):
+            return Choice(linear, near, tuning, account)
+        gain, curved, bent = self._clear_gain(linear, sample, splits)
+        if gain and len(splits) > 1:
+            curved = self._search(linear, sample)
+        if not gain or curved is None:
+            return Choice(
+                linear, near, tuning, f"{account} Curves and interactions were no clear gain."
+            )
+        loss = "log loss" if sample.classes else "squared error"
+        account = (
+            f"Curves and interactions cut the validation {loss} by {gain:.0%}. Each term "
+            "has its own penalty."
+        )
+        return Choice(curved, bent, tuning, account)
+
+    def _search(self, linear: Recipe, sample: Sample) -> Recipe | None:
+        try:
+            return search(self.learner, linear, sample.at_most(_SEARCH_ROWS, self.seed))
+        except np.linalg.LinAlgError:  # the linear model already fits to within rounding
+            return None
+
+    def _clear_gain(
+        self, linear: Recipe, sample: Sample, splits: list[Split]
+    ) -> tuple[float, Recipe | None, Predictor]:
+        """The share of the loss that curves save, or 0 if that is within its standard error.
+
+        The search uses the target, so each fold runs its own.
+        """
+        losses, curved = [], None
+        for fitted, scored in splits:
+            train, test = sample.take(fitted), sample.take(scored)
+            curved = self._search(linear, train)
+            predictors = [
+                self.learner.fit(r, train, tol=ROUGH).predictor for r in (linear, curved) if r
+            ]
+            pair = [row_losses(test.y, p.scores(test.rows), sample.classes > 0) for p in predictors]
+            losses.append([pair[0], pair[0] - pair[-1]])
+        scored = np.concatenate([rows for _, rows in splits])
+        plain, saved = np.hstack(losses) * (1 if sample.weight is None else sample.weight[scored])
+        if sample.groups is not None:  # rows of a group do not vary independently
+            saved = np.bincount(np.unique(sample.groups[scored], return_inverse=True)[1], saved)
+        error = saved.std() * np.sqrt(len(saved))
+        clear = saved.sum() > max(error, _LEAST_GAIN * plain.sum())
+        return (saved.sum() / plain.sum() if clear else 0.0), curved, predictors[-1]

@@ -1,0 +1,1 @@
+"""The search for curves and interactions worth adding to a linear model."""

@@ -1,0 +1,181 @@
+"""A fitted model of a table."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from truefit.certificate import Certificate
+from truefit.errors import InputError
+from truefit.model import file
+from truefit.model.predictor import Predictor, log_probabilities
+from truefit.model.scores import measure
+from truefit.model.summary import HeldOut, Summary
+from truefit.tables.columns import Column, read_columns
+from truefit.tables.reading import read_table, to_series
+from truefit.tables.table import Layout, ReadOptions, Table, counted, listing, warn_of
+from truefit.tables.target import Target, read_weights, usable_rows
+from truefit.tables.terms.inputs import Rows
+from truefit.tables.terms.levels import Levels
+
+_BLOCK_ROWS = 1 << 16
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class TableModel:
+    """What `truefit.fit` returns.
+
+    `data` is anything that `fit` takes, or one row as a dictionary. Keywords such as `separator`
+    and `decimal` steer the reading of a file, as they do for `fit`.
+    """
+
+    layout: Layout
+    columns: tuple[Column, ...]
+    target: Target
+    predictor: Predictor
+    baseline: np.ndarray  # the scores of the trivial model
+    account: Summary
+
+    def __post_init__(self) -> None:
+        read = {source.column for term in self.predictor.terms for source in term.sources}
+        scores = len(self.target.labels) if len(self.target.labels) > 2 else 1
+        if not read <= {column.name for column in self.columns}:
+            raise ValueError("a term reads a column that the model does not have")
+        if not self.baseline.shape == self.predictor.intercept.shape == (scores,):
+            raise ValueError("the scores do not match the target")
+
+    @property
+    def task(self) -> str:
+        return self.target.task
+
+    @property
+    def classes_(self) -> np.ndarray:
+        if self.target.classes is None:
+            raise AttributeError("A regression model has no classes.")
+        return self.target.classes
+
+    @property
+    def certificate_(self) -> Certificate:
+        return self.account.certificate
+
+    def predict(self, data: Any, **reading: Any) -> np.ndarray:
+        """One value or label for each row, in order."""
+        scores = self.decision_function(data, **reading).reshape(-1, len(self.baseline))
+        if self.target.classes is None:
+            return scores[:, 0]
+        return self.target.classes[log_probabilities(scores).argmax(axis=1)]
+
+    def predict_proba(self, data: Any, **reading: Any) -> np.ndarray:
+        """The probability of each of `classes_`, for each row."""
+        if not self.target.labels:
+            raise InputError("A regression model has no probabilities.")
+        scores = self.decision_function(data, **reading).reshape(-1, len(self.baseline))
+        return np.exp(log_probabilities(scores))
+
+    def decision_function(self, data: Any, **reading: Any) -> np.ndarray:
+        """The linear score of each row; one for each class where there are more than two."""
+        table, options = self.read(data, reading)
+        scores = self.scores(table, options)
+        warn_of(table.notes)
+        return scores[:, 0] if scores.shape[1] == 1 else scores
+
+    def evaluate(self, data: Any, weight: str | None = None, **reading: Any) -> dict[str, float]:
+        """The model's metrics on rows that include the target."""
+        table, options = self.read(data, reading)
+        result = self.assess(table, options, weight)
+        warn_of(table.notes)
+        return result.model
+
+    def summary(self) -> Summary:
+        """What was done with each column, the held-out score, the effects and the certificate."""
+        return self.account
+
+    def coefficients(self) -> pl.DataFrame:
+        """The weight of the intercept and of each feature, in the columns' own units."""
+        names = ["(intercept)", *(name for term in self.predictor.terms for name in term.names())]
+        weights = np.vstack([self.predictor.intercept, self.predictor.coef])
+        headings = [f"coefficient_{label}" for label in self.target.labels]
+        headings = headings if len(headings) > 2 else ["coefficient"]
+        return pl.DataFrame({"feature": names} | dict(zip(headings, weights.T, strict=True)))
+
+    def save(self, path: str | os.PathLike) -> None:
+        file.save(self, path)
+
+    def read(self, data: Any, reading: dict[str, Any]) -> tuple[Table, ReadOptions]:
+        options = ReadOptions(**reading)
+        return read_table(data, options, layout=self.layout), options
+
+    def scores(self, table: Table, options: ReadOptions) -> np.ndarray:
+        """Rows × scores. What deserves a note is added to the table's."""
+        rows = Rows(read_columns(self.columns, table, options), table.frame.height)
+        self._note_unseen(rows, table.notes)
+        if not rows.count:
+            return np.zeros((0, len(self.baseline)))
+        blocks = [rows] if rows.count <= _BLOCK_ROWS else rows.blocks(_BLOCK_ROWS)
+        return np.vstack([self.predictor.scores(block) for block in blocks])
+
+    def tabulate(
+        self, table: Table, options: ReadOptions, keep: Sequence[str] = ()
+    ) -> pl.DataFrame:
+        """The columns to `keep`, then `prediction`, then the probability of each class."""
+        kept = [table.frame[name] for name in table.find_all(keep, "--keep")]
+        scores = self.scores(table, options)
+        if self.target.classes is None:
+            results = {"prediction": pl.Series(scores[:, 0])}
+        else:
+            logs = log_probabilities(scores)
+            results = {"prediction": to_series(self.target.classes).gather(logs.argmax(axis=1))}
+            for label, chances in zip(self.target.labels, np.exp(logs.T), strict=True):
+                results[f"probability_{label}"] = pl.Series(chances)
+        carried = {f"input_{c.name}" if c.name in results else c.name: c for c in kept}
+        return pl.DataFrame(carried | results)
+
+    def assess(self, table: Table, options: ReadOptions, weight: str | None = None) -> HeldOut:
+        name = table.match(self.target.column.name)
+        if name is None:
+            raise InputError(
+                f"To evaluate, the table needs the target, {self.target.column.name!r}."
+            )
+        y = self.target.read(table.frame[name], options, table.notes)
+        weights = read_weights(table, options, weight)
+        kept = usable_rows(y, weights, table.notes)
+        y, scores = y[kept], self.scores(table, options)[kept]
+        trivial = np.broadcast_to(self.baseline, scores.shape)
+        weights = None if weights is None else weights[kept]
+        return HeldOut(
+            len(y), *(measure(y, s, weights, bool(self.target.labels)) for s in (scores, trivial))
+        )
+
+    def _note_unseen(self, rows: Rows, notes: list[str]) -> None:
+        """Many unknown values in a column that had no rare ones suggest another coding."""
+        for term in self.predictor.terms:
+            if isinstance(term, Levels) and not term.other and not term.source.part:
+                values = rows[term.source]
+                unseen = values.filter(term.codes(rows) < 0).drop_nulls()
+                if len(unseen) > max(10, rows.count / 4):
+                    notes.append(
+                        f"In column {term.source.column!r}, {counted(len(unseen), 'row')} "
+                        "have values "
+                        "that the model never saw: "
+                        f"{listing(unseen.unique(maintain_order=True), 3)}."
+                    )
+
+    def __repr__(self) -> str:
+        account = self.account
+        return (
+            f"<TableModel: {account.model} of {account.target!r} on "
+            f"{counted(len(self.columns), 'column')}>"
+        )
+
+
+def load_table_model(path: str | os.PathLike) -> TableModel:
+    model = file.load(path)
+    if not isinstance(model, TableModel):
+        raise InputError(
+            f"{path} holds a bare {type(model).__name__}, which knows nothing of files or columns. "
+            "Use it from Python, or make a model with `truefit fit`."
+        )
+    return model

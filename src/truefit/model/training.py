@@ -1,0 +1,162 @@
+"""`truefit.fit`: from a table to a tuned model, with an honest score."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from truefit import progress
+from truefit.errors import ConvergenceWarning, InputError
+from truefit.model import describe
+from truefit.model.choice import Choice, Chooser
+from truefit.model.leaks import leaking_columns
+from truefit.model.learners import ROUGH, Recipe, find_learners
+from truefit.model.preparation import Prepared, Roles, prepare
+from truefit.model.sample import Sample
+from truefit.model.scores import constant_scores, measure
+from truefit.model.summary import ColumnUse, Effect, HeldOut, Summary
+from truefit.model.table_model import TableModel
+from truefit.tables.encoding import TextOptions, learn_terms
+from truefit.tables.features import by_storage
+from truefit.tables.table import ReadOptions, listing, warn_of
+
+_HELD_OUT_ROWS = 100  # folds are run until so many rows have been scored
+_PLENTY_OF_ROWS = 4000  # from here, choosing again with the held-out fifth would change little
+_DESCRIBED_ROWS = 5000
+
+
+def fit(
+    data: Any,
+    target: str | int | None = None,
+    *,
+    task: str | None = None,
+    model: str = "auto",
+    linear: bool = False,
+    drop: Sequence[str | int] | str = (),
+    types: Mapping[str, str] | None = None,
+    weight: str | int | None = None,
+    group: str | int | None = None,
+    text: str = "words",
+    text_size: int | None = None,
+    text_encoder: str | None = None,
+    rule: str = "best",
+    seed: int = 0,
+    **reading: Any,
+) -> TableModel:
+    """Fit and tune a model that predicts one column of a table from the others.
+
+    Parameters
+    ----------
+    data : A path, an open file, a pandas, Polars or Arrow frame, a dict of columns, or rows.
+    target : The column to predict: a name, or a position (1 is first, -1 is last).
+    task : "regression" or "classification". By default, inferred from the target.
+    model : "auto", "ridge", "logistic", "lasso", "elastic-net", "least-squares" or "unpenalised".
+    linear : Add no curves or interactions.
+    drop : Columns to leave out.
+    types : For some columns, "number", "boolean", "category", "date", "time" or "text".
+    weight : A column of row weights.
+    group : A column whose equal values are held out together, such as a customer or a patient.
+    text : "words", "chars", "hashed", "svd" or "pretrained", or several joined by commas.
+    text_size : The size of text vectors, or of the hash table.
+    text_encoder : The folder or repository of a pretrained encoder.
+    rule : "best", or "1se" for the strongest penalty within one standard error of the best.
+    seed : Decides which rows are held out.
+    reading : `separator`, `header`, `encoding`, `sheet`, `decimal`, `dates` and `missing`, which
+        settle an ambiguous file.
+    """
+    if rule not in ("best", "1se"):
+        raise InputError(f"--rule is 'best' or '1se', not {rule!r}.")
+    learners, text_options = find_learners(model), TextOptions(text, text_size, text_encoder)
+    if task is None and not all(learners):
+        task = "regression" if learners[0] else "classification"
+    table = prepare(
+        data, Roles(target, weight, group, drop, types or {}), task, ReadOptions(**reading)
+    )
+    sample = table.sample
+    if (learner := learners[sample.classes > 0]) is None:
+        raise InputError(f"--model {model} is not for {task}.")
+    progress.report("Encoding the columns")
+    terms = by_storage(t for c in table.columns for t in learn_terms(c, sample.rows, text_options))
+    if not terms:
+        raise InputError("No column is left to predict from.")
+    chooser = Chooser(learner, Recipe(terms), not linear, rule, seed)
+    with warnings.catch_warnings():  # only the final fit's certificate is the user's concern
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        held_out, choice = _score_held_out(chooser, sample)
+        if choice is None or len(sample) < _PLENTY_OF_ROWS:
+            choice = chooser.choose(sample)
+    progress.report("Fitting all rows")
+    predictor, certificate = learner.fit(choice.recipe, sample, choice.near)
+    progress.report("Summarising")
+    labels = table.target.labels
+    effects = describe.effects(
+        predictor, table.columns, labels, sample.at_most(_DESCRIBED_ROWS, seed).rows
+    )
+    alarms = _alarms(leaking_columns(terms, sample, seed), held_out, effects)
+    summary = Summary(
+        target=table.target.column.name,
+        task=table.target.task,
+        classes=labels,
+        rows=len(sample),
+        features=len(predictor.coef),
+        model=learner.title,
+        curved=choice.curved,
+        choice=choice.account,
+        tuning=choice.tuning,
+        columns=_column_uses(
+            table, describe.column_uses(table.columns, predictor.terms, sample.rows)
+        ),
+        held_out=held_out,
+        effects=tuple(effects),
+        certificate=certificate,
+        notes=tuple(table.notes),
+        warnings=tuple(alarms),
+    )
+    warn_of(alarms)
+    baseline = constant_scores(sample.y, sample.weight, sample.classes)
+    return TableModel(
+        table.layout, tuple(table.columns), table.target, predictor, baseline, summary
+    )
+
+
+def _score_held_out(chooser: Chooser, sample: Sample) -> tuple[HeldOut | None, Choice | None]:
+    """Run the whole procedure without some rows, and score it on them."""
+    choice, scores, trivial = None, [], []
+    splits = sample.splits(_HELD_OUT_ROWS, chooser.seed)
+    for fitted, scored in splits:
+        train = sample.take(fitted)
+        choice = chooser.choose(train)
+        predictor = chooser.learner.fit(choice.recipe, train, choice.near, tol=ROUGH).predictor
+        choice = replace(choice, near=predictor)
+        scores.append(predictor.scores(sample.rows.take(scored)))
+        trivial.append(
+            np.tile(constant_scores(train.y, train.weight, train.classes), (len(scored), 1))
+        )
+    if not splits:
+        return None, None
+    test = sample.take(np.concatenate([scored for _, scored in splits]))
+    metrics = (
+        measure(test.y, np.vstack(s), test.weight, test.classes > 0) for s in (scores, trivial)
+    )
+    return HeldOut(len(test), *metrics), choice
+
+
+def _column_uses(table: Prepared, used: dict[str, ColumnUse]) -> tuple[ColumnUse, ...]:
+    return tuple(
+        used.get(name) or ColumnUse(name, "left out", table.left_out[name])
+        for name in table.layout.names
+        if name != table.layout.target
+    )
+
+
+def _alarms(leaks: list[str], held_out: HeldOut | None, effects: list[Effect]) -> list[str]:
+    advice = "If that is not known when you predict, it is a leak: leave it out with --drop."
+    if leaks:
+        return [f"The target is given away by {listing(leaks, 10)}, almost perfectly. {advice}"]
+    if held_out and held_out.rows >= 30 and held_out.model.get("r2", 0) > 0.99999:
+        large = [e for e in effects if e.size > 0.01 * effects[0].size]
+        names = dict.fromkeys(name for effect in large for name in effect.columns)
+        return [f"The target is given away by {listing(names, 10)} together, exactly. {advice}"]
+    return []
