@@ -1,0 +1,110 @@
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+import truefit
+from truefit.cli import console
+from truefit.cli.options import Data, Json, Weight, check_output, reads_a_file
+from truefit.errors import InputError
+
+
+@reads_a_file
+def fit(
+    data: Data,
+    target: Annotated[
+        str | None,
+        Option(
+            "--target",
+            "-t",
+            metavar="COLUMN",
+            help="The column to predict: a name, or a position (1 is first, -1 is last).",
+        ),
+    ] = None,
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="Save the model to this file.")
+    ] = None,
+    task: Annotated[
+        str | None,
+        Option(metavar="regression|classification", help="By default, inferred from the target."),
+    ] = None,
+    model: Annotated[
+        str,
+        Option(metavar="NAME", help="auto, ridge, logistic, lasso, elastic-net or unpenalised."),
+    ] = "auto",
+    linear: Annotated[bool, Option("--linear", help="Add no curves or interactions.")] = False,
+    drop: Annotated[
+        list[str] | None, Option(metavar="COLUMNS", help="Leave out columns. Repeatable.")
+    ] = None,
+    types: Annotated[
+        list[str] | None,
+        Option(
+            "--type",
+            metavar="COLUMN=TYPE",
+            help="number, boolean, category, date, time or text. Repeatable.",
+        ),
+    ] = None,
+    weight: Weight = None,
+    group: Annotated[
+        str | None,
+        Option(metavar="COLUMN", help="Rows with the same value here are held out together."),
+    ] = None,
+    text: Annotated[
+        str,
+        Option(
+            metavar="FORMS",
+            help="words, chars, hashed, svd or pretrained; join several with commas.",
+        ),
+    ] = "words",
+    text_size: Annotated[
+        int | None, Option(metavar="N", help="The size of text vectors, or of the hash table.")
+    ] = None,
+    text_encoder: Annotated[
+        str | None, Option(metavar="NAME", help="The folder or repository of a pretrained encoder.")
+    ] = None,
+    rule: Annotated[
+        str,
+        Option(
+            metavar="best|1se",
+            help="1se takes the strongest penalty within a standard error of the best.",
+        ),
+    ] = "best",
+    seed: Annotated[int, Option(metavar="N", min=0, help="Decides which rows are held out.")] = 0,
+    json: Json = False,
+    **reading: Any,
+) -> None:
+    """Fit and tune a model, and say what it found."""
+    if output is not None:
+        check_output(output, data)
+    with console.working():
+        fitted = truefit.fit(
+            data,
+            target,
+            task=task,
+            model=model,
+            linear=linear,
+            drop=drop or (),
+            types=dict(map(_column_and_type, types or ())),
+            weight=weight,
+            group=group,
+            text=text,
+            text_size=text_size,
+            text_encoder=text_encoder,
+            rule=rule,
+            seed=seed,
+            **reading,
+        )
+        if output is not None:
+            fitted.save(output)
+    if json:
+        console.show_json(fitted.summary().to_dict())
+    else:
+        console.show(str(fitted.summary()))
+    console.tell(f"Saved to {output}" if output else "Not saved; -o model.truefit would keep it.")
+
+
+def _column_and_type(setting: str) -> tuple[str, str]:
+    column, equals, kind = setting.rpartition("=")
+    if not equals:
+        raise InputError(f"--type takes COLUMN=TYPE, such as zip=category, not {setting!r}.")
+    return column, kind

@@ -1,0 +1,72 @@
+"""Arguments that several commands share."""
+
+import functools
+import inspect
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from truefit.errors import InputError
+
+ModelPath = Annotated[Path, Argument(help="A model file from `truefit fit`.", show_default=False)]
+Data = Annotated[
+    str,
+    Argument(
+        help="CSV, TSV, blank-separated text, Parquet, Excel, JSON Lines or LIBSVM, compressed or "
+        "not; - for standard input.",
+        show_default=False,
+    ),
+]
+Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+Weight = Annotated[str | None, Option(metavar="COLUMN", help="A column of row weights.")]
+
+_READING = {
+    "separator": Annotated[
+        str | None,
+        Option("--separator", "--sep", metavar="CHAR", help="A character, tab or space."),
+    ],
+    "header": Annotated[
+        bool | None, Option("--header/--no-header", help="Whether the first row names the columns.")
+    ],
+    "encoding": Annotated[str | None, Option(metavar="NAME", help="Such as gbk or cp1250.")],
+    "sheet": Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook.")],
+    "decimal": Annotated[str | None, Option(metavar=".|,", help="The decimal mark.")],
+    "dates": Annotated[
+        str | None, Option(metavar="dmy|mdy", help="Whether the day or the month comes first.")
+    ],
+    "missing": Annotated[
+        list[str] | None,
+        Option(metavar="TEXT", help="Another spelling of missing, such as -999. Repeatable."),
+    ],
+}
+
+
+def reads_a_file(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the options that settle an ambiguous file; it gets them as `**reading`."""
+
+    @functools.wraps(command)
+    def run(**options: Any) -> None:
+        command(**{k: v for k, v in options.items() if k not in _READING or v is not None})
+
+    own = [p for p in inspect.signature(command).parameters.values() if p.kind != p.VAR_KEYWORD]
+    added = [
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+        for name, annotation in _READING.items()
+    ]
+    run.__signature__ = inspect.Signature(own + added)  # type: ignore[attr-defined]
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in own + added}
+    return run
+
+
+def check_output(output: Path, *inputs: str | Path) -> None:
+    """Refuse before the work, not after it, what could not or should not be written."""
+    if output.is_dir():
+        raise InputError(f"Cannot write {output}: it is a folder.")
+    if not output.parent.is_dir():
+        raise InputError(f"Cannot write {output}: there is no folder {output.parent}.")
+    for source in inputs:
+        if output.is_file() and os.path.exists(source) and output.samefile(source):
+            raise InputError(f"Cannot write {output}: it is an input, and would be lost.")

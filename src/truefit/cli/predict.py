@@ -1,0 +1,41 @@
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+from truefit.cli import console
+from truefit.cli.options import Data, ModelPath, check_output, reads_a_file
+
+
+@reads_a_file
+def predict(
+    model: ModelPath,
+    data: Data,
+    output: Annotated[
+        Path | None,
+        Option(
+            "--output",
+            "-o",
+            help="A .csv, .tsv, .parquet, .json or .jsonl file. By default, CSV on "
+            "standard output.",
+        ),
+    ] = None,
+    keep: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMNS", help="Copy columns of the input to the output. Repeatable."),
+    ] = None,
+    json: Annotated[bool, Option("--json", help="Print a JSON array, not CSV.")] = False,
+    **reading: Any,
+) -> None:
+    """Write one row for each row of DATA: `prediction`, then class probabilities."""
+    from truefit.model.table_model import load_table_model
+    from truefit.tables.files.writing import write_table
+
+    if output is not None:
+        check_output(output, model, data)
+    with console.working():
+        fitted = load_table_model(model)
+        table, options = fitted.read(data, reading)
+        predictions = fitted.tabulate(table, options, keep or ())
+    notes = write_table(predictions, output, ".json" if json else ".csv")
+    console.tell_notes(table.notes + notes)
