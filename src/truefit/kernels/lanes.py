@@ -1,0 +1,90 @@
+"""Sixteen float32 numbers held as one value, and a hint to fetch memory early.
+
+LLVM vectorises long loops well, but spends a loop over a few dozen numbers on setting it up.
+These functions exist only inside kernels. Rows must be a multiple of `LANES` long.
+"""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, register_model
+
+LANES = 16
+_VECTOR = ir.VectorType(ir.FloatType(), LANES)
+_INT = ir.IntType(32)
+
+
+class _Lanes(types.Type):
+    pass
+
+
+_lanes = _Lanes("lanes")
+
+
+@register_model(_Lanes)
+class _InRegisters(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: Any) -> None:
+        super().__init__(manager, kind, _VECTOR)
+
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any, to: Any) -> Any:
+    """The address of `array[position]`, which are the first two arguments."""
+    array = context.make_array(signature.args[0])(context, builder, arguments[0])
+    position = cgutils.unpack_tuple(builder, arguments[1])
+    cell = cgutils.get_item_pointer(context, builder, signature.args[0], array, position)
+    return builder.bitcast(cell, to.as_pointer())
+
+
+def _position(array: Any) -> Any:
+    return types.UniTuple(types.intp, array.ndim)
+
+
+@intrinsic
+def load(_: Any, array: Any, position: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(_address(context, builder, signature, arguments, _VECTOR), align=4)
+
+    return _lanes(array, _position(array)), emit
+
+
+@intrinsic
+def store(_: Any, array: Any, position: Any, value: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        target = _address(context, builder, signature, arguments, _VECTOR)
+        builder.store(arguments[2], target, align=4)
+
+    return types.void(array, _position(array), _lanes), emit
+
+
+@intrinsic
+def spread(_: Any, number: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        first = builder.insert_element(_VECTOR(ir.Undefined), arguments[0], _INT(0))
+        return builder.shuffle_vector(first, first, ir.VectorType(_INT, LANES)(None))
+
+    return _lanes(types.float32), emit
+
+
+def _lane_by_lane(operation: Any) -> Any:
+    def typed(_: Any, left: Any, right: Any) -> Any:
+        return _lanes(_lanes, _lanes), lambda _, builder, __, pair: operation(builder, *pair)
+
+    return intrinsic(typed)
+
+
+add = _lane_by_lane(ir.IRBuilder.fadd)
+multiply = _lane_by_lane(ir.IRBuilder.fmul)
+maximum = _lane_by_lane(lambda emit, a, b: emit.select(emit.fcmp_ordered(">", a, b), a, b))
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, position: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        cell = _address(context, builder, signature, arguments, ir.IntType(8))
+        kind = ir.FunctionType(ir.VoidType(), [cell.type, _INT, _INT, _INT])
+        hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(hint, [cell, _INT(0), _INT(3), _INT(1)])  # to read, to keep, as data
+
+    return types.void(array, _position(array)), emit

@@ -1,0 +1,1 @@
+"""Tagging sequences: features, tag schemes, training, decoding, scores and CoNLL files."""
