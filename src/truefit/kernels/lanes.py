@@ -7,9 +7,11 @@ These functions exist only inside kernels. Rows must be a multiple of `LANES` lo
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, register_model
+from numba.extending import models, register_model
+
+intrinsic: Any = extending.intrinsic  # its annotations count the typing context as an argument
 
 LANES = 16
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)

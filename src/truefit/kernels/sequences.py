@@ -94,7 +94,7 @@ def learn(
                     moves[1, before, state] += sign * step
             if right != wrong:
                 start, end = span(features, token)
-                entries += np.intp(end - start)
+                entries += int(np.intp(end - start))
                 mistakes += 1
         if entries:
             change(weights, *_corrections(features, first, gold, path, entries), step)

@@ -90,7 +90,7 @@ def state_scores(features: Rows, first: int, stop: int, weights: TagWeights) -> 
     entries = 1
     for token in range(first, stop):
         start, end = span(features, token)
-        entries += np.intp(end - start)
+        entries += int(np.intp(end - start))
     # Rows and lists are sorted apart without a branch, which could not be predicted.
     full, full_values = np.empty(entries, np.intp), np.empty(entries, np.float32)
     listed, listed_values = np.empty((entries, 2), np.intp), np.empty(entries, np.float32)

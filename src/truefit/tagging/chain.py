@@ -40,7 +40,11 @@ class Chain:
         # Kernels check no index, and these may come from a file.
         states = len(self.tags)
         shapes = self.keys.ndim, self.weights.shape, self.moves.shape
-        if not states or self.columns < 0 or shapes != (1, (len(self.keys), states), (states + 1,) * 2):
+        if (
+            not states
+            or self.columns < 0
+            or shapes != (1, (len(self.keys), states), (states + 1,) * 2)
+        ):
             raise InputError("the tagger's parts do not match in size")
 
     def __getstate__(self) -> dict[str, Any]:

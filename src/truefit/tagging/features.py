@@ -28,19 +28,18 @@ _WORD_TEMPLATES = (
     *(f"lower[{offset}]" for offset in range(-2, 3)),
     "lower[-1] lower[0]",
     "lower[0] lower[1]",
-    "lower[-1] lower[1]",
-    *(f"prefix{length}[0]" for length in (1, 3)),
-    *(f"suffix{length}[0]" for length in (1, 2, 3, 4)),
-    "suffix3[-1]",
-    "suffix3[1]",
+    "prefix3[0]",
+    *(f"suffix{length}[0]" for length in (2, 3, 4)),
     "shape[0]",
     "shape[-1] shape[0] shape[1]",
 )
+# With further columns, such as parts of speech, these add nothing.
+_WORD_ONLY = ("lower[-1] lower[1]", "prefix1[0]", "suffix1[0]", "suffix3[-1]", "suffix3[1]")
 
 
 def default_templates(columns: int = 1) -> list[str]:
     """The templates that a tagger uses for tokens of that many columns, the word first."""
-    templates = list(_WORD_TEMPLATES)
+    templates = [*_WORD_TEMPLATES, *(_WORD_ONLY if columns == 1 else ())]
     for column in range(1, columns):
         templates += [
             " ".join(f"text[{offset},{column}]" for offset in range(first, first + size))
@@ -192,7 +191,10 @@ def _parse(template: Any, columns: int) -> Iterator[tuple[tuple[int, int, int], 
                 f"templates: {template!r} reads column {column}, but the tokens' last column is "
                 f"{columns - 1}."
             )
-        yield (View[(whole or affix).upper()].value, int(length or 0), int(column or 0)), int(offset)
+        yield (
+            (View[(whole or affix).upper()].value, int(length or 0), int(column or 0)),
+            int(offset),
+        )
 
 
 def _hash_cells(cells: list[str], columns: int, views: Array) -> Array:

@@ -38,7 +38,11 @@ def tagging_scores(tags: Any, predicted: Any, *, phrases: bool | None = None) ->
     _, here, there = np.intersect1d(true[0], found[0], assume_unique=True, return_indices=True)
     hits = true[:, here][:, (true[:, here] == found[:, there]).all(axis=0)]
     counts = np.array([np.bincount(s[2], minlength=len(kinds)) for s in (hits, found, true)]).T
-    by_kind = {str(kind): _rates(*row) for kind, row in zip(kinds, counts.tolist(), strict=True) if any(row)}
+    by_kind = {
+        str(kind): _rates(*row)
+        for kind, row in zip(kinds, counts.tolist(), strict=True)
+        if any(row)
+    }
     return scores | _rates(*counts.sum(axis=0).tolist()) | {"kinds": by_kind}
 
 

@@ -1,7 +1,7 @@
 """Users' sentences and tags as flat lists. Each error names the sentence and the token."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import accumulate, chain
+from itertools import accumulate, chain, pairwise
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -39,8 +39,7 @@ class Sentences(NamedTuple):
         return f"sentence {self.first + sentence}, token {position - self.bounds[sentence]}"
 
     def nest(self, items: list[Any]) -> list[list[Any]]:
-        bounds = self.bounds.tolist()
-        return [items[start:stop] for start, stop in zip(bounds, bounds[1:], strict=False)]
+        return [items[start:stop] for start, stop in pairwise(self.bounds.tolist())]
 
     def require_shape_of(self, other: "Sentences", names: tuple[str, str]) -> None:
         mine, theirs = np.diff(self.bounds), np.diff(other.bounds)
