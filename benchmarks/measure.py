@@ -74,7 +74,7 @@ def measure(contender: Contender, accuracy: float, limit: float = np.inf) -> Tim
     for attempt, tolerance in enumerate(contender.tolerances):
         seconds, peak, result = once(contender.trial or contender.run, tolerance)
         error = contender.error(result)
-        if error <= accuracy or (seconds > limit and attempt):
+        if error <= accuracy or (seconds > limit and (attempt or seconds > 20)):
             break
     if contender.trial and seconds <= limit:
         seconds, peak, _ = once(contender.run, tolerance)
@@ -86,11 +86,13 @@ def measure(contender: Contender, accuracy: float, limit: float = np.inf) -> Tim
 
 
 def hold(race: Race, peers: bool = True) -> list[Timing]:
-    """Our timing, then each peer's."""
+    """Our timing, then each peer's. A peer far behind is stopped short of the accuracy, so that
+    its time is a lower bound."""
     timings = [measure(race.ours, race.accuracy)]
     for peer in race.peers if peers else []:
         fastest = min((t.seconds for t in timings[1:] if t.accurate), default=np.inf)
-        timings.append(measure(peer, race.accuracy, GIVE_UP * fastest))
+        hopeless = max(5.0, 5 * race.target * timings[0].seconds)
+        timings.append(measure(peer, race.accuracy, min(GIVE_UP * fastest, hopeless)))
     return timings
 
 

@@ -28,6 +28,12 @@ MODELS = {
     "standardized elastic net": (tf.ElasticNet(0.05, standardize=True), 0),
     "sparse logistic": (tf.LogisticRegression(C=0.2, l1_ratio=1), 2),
     "sparse softmax": (tf.LogisticRegression(C=0.2, l1_ratio=0.7), 3),
+    "hinge": (tf.LinearSVC(loss="hinge"), 2),
+    "squared hinge, one against the rest": (tf.LinearSVC(), 3),
+    "sparse squared hinge": (tf.LinearSVC("l1", C=0.1), 2),
+    "crammer-singer": (tf.LinearSVC(multiclass="argmax"), 3),
+    "logistic by pairs": (tf.LogisticRegression(multiclass="ovo"), 3),
+    "support vector regression": (tf.LinearSVR(epsilon=0.1), 0),
     "logistic": (tf.LogisticRegression(), 2),
     "balanced logistic": (tf.LogisticRegression(class_weight="balanced", standardize=True), 2),
     "unpenalised logistic": (tf.LogisticRegression(C=np.inf), 2),
@@ -93,6 +99,8 @@ def test_3_scaling_the_target_scales_the_solution(name, layout, factor):
 
 def matched_penalty(model, factor):
     """An L1 term grows with the target, and an L2 term does not."""
+    if isinstance(model, tf.LinearSVR):
+        return clone(model).set_params(C=model.C * factor, epsilon=model.epsilon * factor)
     if not (ratio := getattr(model, "l1_ratio", 0)):
         return model
     l1, l2 = model.alpha * ratio * factor, model.alpha * (1 - ratio)

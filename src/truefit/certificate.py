@@ -1,5 +1,6 @@
 """The proof that comes with a fit."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 DUALITY_GAP = "duality gap"
@@ -29,3 +30,8 @@ class Certificate:
         verdict = "converged" if self.converged else "not converged"
         steps = f"{self.iterations} iteration{'' if self.iterations == 1 else 's'}"
         return f"{verdict}: relative {self.measure} {self.gap:.1e} ({self.method}, {steps})"
+
+
+def worst(certificates: Iterable[Certificate]) -> Certificate:
+    """What can be said of several fits together."""
+    return max(certificates, key=lambda one: (not one.converged, one.gap))

@@ -63,6 +63,9 @@ class Dense(Design):
         return sums - moved
 
     def gram(self, weights: Array | None, rough: bool = False) -> Array:
+        if weights is not None and np.count_nonzero(weights) < 0.7 * len(weights):
+            counted = np.flatnonzero(weights)
+            return self.rows(counted).gram(weights[counted], rough)
         dtype = np.float32 if rough and self._single else np.float64
         step = max(TILE_ROWS, TILE_ENTRIES // max(1, self.shape[1]))
         if self.shape[0] > 2 * step:

@@ -1,5 +1,6 @@
 """Thin scikit-learn classes. Each translates its parameters into the one problem."""
 
+from truefit.estimators.linear_svm import LinearSVC, LinearSVCCV, LinearSVR
 from truefit.estimators.logistic import LogisticRegression
 from truefit.estimators.regression import (
     ElasticNet,
@@ -16,6 +17,9 @@ __all__ = [
     "Lasso",
     "LassoCV",
     "LinearRegression",
+    "LinearSVC",
+    "LinearSVCCV",
+    "LinearSVR",
     "LogisticRegression",
     "LogisticRegressionCV",
     "PrincipalComponentRegression",

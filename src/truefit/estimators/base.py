@@ -96,7 +96,11 @@ class Estimator(BaseEstimator):
 
     def _goal(self) -> Goal:
         limit = None if self.max_iter is None else inputs.read_count("max_iter", self.max_iter)
-        return Goal(inputs.read_number("tol", self.tol), limit, self._seed())
+        tol = self._usual_tol() if self.tol is None else inputs.read_number("tol", self.tol)
+        return Goal(tol, limit, self._seed())
+
+    def _usual_tol(self) -> float:
+        return 1e-6
 
     def _seed(self) -> int:
         """With no seed given, fits are still repeatable."""
@@ -120,7 +124,7 @@ class Estimator(BaseEstimator):
             message = f"{certificate}. It stopped at max_iter={self.max_iter}; raise that limit."
         else:
             message = (
-                f"{certificate}. Rounding stops further progress towards tol={self.tol:g}. "
+                f"{certificate}. Rounding stops further progress towards tol={self._goal().tol:g}. "
                 "Strengthen the penalty, remove nearly collinear columns, or raise tol."
             )
         self._warn(message)

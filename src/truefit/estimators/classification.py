@@ -1,20 +1,61 @@
 """What all classifiers share: classes, their weights, and decisions from scores."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 from sklearn.base import ClassifierMixin
 
 from truefit.arrays import Array
+from truefit.design import Design
 from truefit.errors import InputError
 from truefit.estimators import inputs
 from truefit.estimators.base import Estimator
 from truefit.estimators.linear import LinearModel
+from truefit.losses import Loss
+from truefit.losses.multiclass import SCHEMES, for_classes
+from truefit.problem import Data
+from truefit.solvers import Solution
 
 
 class Classifier(ClassifierMixin, Estimator):
+    """Subclasses give `_loss`, and `_scores`: the raw scores of its outputs, outputs × rows."""
+
+    classes_: Array
     class_weight: Any = None
+    multiclass: Any = "argmax"
+
+    def decision_function(self, X: Any) -> Array:
+        """A score for each class, or with two classes the one score of the second."""
+        scores = self._scores(X)
+        return scores[0] if len(scores) == 1 else self._class_scores(scores).T
+
+    def predict(self, X: Any) -> Array:
+        scores = self._scores(X)
+        if len(scores) == 1:
+            return self.classes_.take(scores[0] > 0)
+        return self.classes_.take(self._class_scores(scores).argmax(axis=0))
+
+    def _scores(self, X: Any) -> Array:
+        raise NotImplementedError
+
+    def _loss(self) -> Loss:
+        """The loss for `classes_`, by way of `_scheme`."""
+        raise NotImplementedError
+
+    def _scheme(self, binary: Loss, joint: Callable[[int], Loss]) -> Loss:
+        scheme = inputs.read_choice("multiclass", self.multiclass, SCHEMES)
+        return for_classes(len(self.classes_), scheme, binary, joint)
+
+    def _class_scores(self, scores: Array) -> Array:
+        return self._loss().class_scores(scores) if self.multiclass == "ovo" else scores
+
+    def _read_targets(
+        self, y: Any, sample_weight: Any, rows: int
+    ) -> tuple[Array, Array | None, Loss]:
+        """Set `classes_`. Returns the targets as the loss wants them, the weights and the loss."""
+        labels, weights = self._read_classes(y, sample_weight, rows)
+        return 2.0 * labels - 1 if len(self.classes_) == 2 else labels, weights, self._loss()
 
     def _read_classes(self, y: Any, sample_weight: Any, rows: int) -> tuple[Array, Array | None]:
         """Set `classes_`. Returns each row's class as a position, and its full weight."""
@@ -52,12 +93,15 @@ class Classifier(ClassifierMixin, Estimator):
         )
 
 
-class LinearClassifier(Classifier, LinearModel):
-    def decision_function(self, X: Any) -> Array:
-        """A score for each class, or with two classes the one score of the second."""
-        scores = self._scores(X)
-        return scores[0] if len(scores) == 1 else scores.T
+class LinearClassifier(LinearModel, Classifier):
+    def _read_rows(self, design: Design, y: Any, sample_weight: Any) -> tuple[Data, Loss]:
+        targets, weights, loss = self._read_targets(y, sample_weight, design.shape[0])
+        return Data.of(design, targets, weights, self.fit_intercept), loss
 
-    def predict(self, X: Any) -> Array:
-        scores = self.decision_function(X)
-        return self.classes_.take(scores > 0 if scores.ndim == 1 else scores.argmax(axis=1))
+    def _assign(self, coef: Array, intercept: Array) -> None:
+        centre = intercept.mean() if self._loss().shift_invariant else 0
+        self.coef_, self.intercept_ = coef, intercept - centre
+
+    def _keep(self, data: Data, solution: Solution) -> None:
+        super()._keep(data, solution)
+        self.n_iter_ = np.array([self.n_iter_])

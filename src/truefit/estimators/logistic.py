@@ -1,17 +1,16 @@
 """Logistic and softmax regression."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy.special import expit, log_expit, log_softmax
+from scipy.special import expit
 
 from truefit.arrays import Array
-from truefit.design import Design
+from truefit.errors import InputError
 from truefit.estimators import inputs
 from truefit.estimators.classification import LinearClassifier
 from truefit.losses import Logistic, Loss, Softmax
-from truefit.problem import Data
-from truefit.solvers import Solution
 
 
 class LogisticModel(LinearClassifier):
@@ -23,24 +22,27 @@ class LogisticModel(LinearClassifier):
         scores = self._scores(X)
         if len(scores) == 1:
             return expit(scores.T * (-1.0, 1.0))
-        odds = np.exp(scores - scores.max(axis=0))
-        return (odds / odds.sum(axis=0)).T
+        return np.exp(self._log_probabilities(scores))
 
     def predict_log_proba(self, X: Any) -> Array:
-        scores = self._scores(X).T
-        return log_expit(scores * (-1.0, 1.0)) if scores.shape[1] == 1 else log_softmax(scores, 1)
+        return self._log_probabilities(self._scores(X))
 
-    def _read_rows(self, design: Design, y: Any, sample_weight: Any) -> tuple[Data, Loss]:
-        labels, weights = self._read_classes(y, sample_weight, design.shape[0])
-        classes, reference = len(self.classes_), self._reference()
-        loss: Loss
-        if classes == 2:
-            loss, labels = Logistic(), 2.0 * labels - 1
-        else:
-            loss = Softmax(classes, reference is not None)
-            if reference is not None:  # the loss wants it last
-                labels = np.where(labels == reference, classes - 1, labels - (labels > reference))
-        return Data.of(design, labels, weights, self.fit_intercept), loss
+    def _log_probabilities(self, scores: Array) -> Array:
+        # `coef_` has a row of zeros for a reference class, so the scores cover every class.
+        return self._scheme(Logistic(), Softmax).log_probabilities(scores).T
+
+    def _loss(self) -> Loss:
+        if self._reference() is not None and self.multiclass != "argmax":
+            raise InputError("reference_class applies only with multiclass='argmax'.")
+        return self._scheme(Logistic(), partial(Softmax, reference=self._reference() is not None))
+
+    def _read_targets(
+        self, y: Any, sample_weight: Any, rows: int
+    ) -> tuple[Array, Array | None, Loss]:
+        labels, weights, loss = super()._read_targets(y, sample_weight, rows)
+        if loss.classes > 2 and (reference := self._reference()) is not None:  # it goes last
+            labels = np.where(labels == reference, loss.classes - 1, labels - (labels > reference))
+        return labels, weights, loss
 
     def _reference(self) -> int | None:
         if self.reference_class is None:
@@ -51,11 +53,7 @@ class LogisticModel(LinearClassifier):
     def _assign(self, coef: Array, intercept: Array) -> None:
         if len(self.classes_) > 2 and (reference := self._reference()) is not None:
             coef, intercept = (np.insert(part, reference, 0, axis=0) for part in (coef, intercept))
-        self.coef_, self.intercept_ = coef, intercept
-
-    def _keep(self, data: Data, solution: Solution) -> None:
-        super()._keep(data, solution)
-        self.n_iter_ = np.array([self.n_iter_])
+        super()._assign(coef, intercept)
 
 
 class LogisticRegression(LogisticModel):
@@ -68,6 +66,7 @@ class LogisticRegression(LogisticModel):
     C : The inverse of the penalty's strength. `np.inf` is no penalty.
     l1_ratio : The L1 share of the penalty, from 0 (ridge) to 1 (lasso).
     class_weight : None, "balanced", or a dict from class to weight.
+    multiclass : "argmax" (softmax), "ovr" (each class against the rest) or "ovo" (each pair).
     reference_class : With more than two classes, one whose row of `coef_` is held at zero, so that
         the other K − 1 rows are log odds against it.
     warm_start : Start from the last fit.
@@ -86,6 +85,7 @@ class LogisticRegression(LogisticModel):
         l1_ratio: float = 0.0,
         fit_intercept: bool = True,
         class_weight: Any = None,
+        multiclass: str = "argmax",
         reference_class: Any = None,
         standardize: Any = False,
         penalty_factor: Any = None,

@@ -146,8 +146,6 @@ def fit_path(
     with model._fitting(X) as design:
         data, loss = model._read_rows(design, y, sample_weight)
         problem = model._problem(data, loss, 1.0)
-        if loss.quadratic and loss.outputs > 1 and not problem.penalty.smooth:
-            raise InputError("A path with an L1 term or bounds takes one target at a time.")
         if isinstance(strengths, int):
             strengths = automatic_grid(problem, strengths, inputs.read_number("eps", eps, 1e-16, 1))
         stretches = list(follow(problem, strengths, model._goal(), Hints()))

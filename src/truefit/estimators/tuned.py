@@ -166,6 +166,7 @@ class LogisticRegressionCV(Tuned, LogisticModel):
         rule: str = "best",
         fit_intercept: bool = True,
         class_weight: Any = None,
+        multiclass: str = "argmax",
         reference_class: Any = None,
         standardize: Any = False,
         penalty_factor: Any = None,

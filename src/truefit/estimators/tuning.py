@@ -67,6 +67,8 @@ class Tuned(LinearModel):
             if self.cv is not None:
                 raise InputError(f"cv={cv!r} leaves out single rows, so it cannot respect groups.")
             cv = 5
+        if isinstance(cv, str) and cv == "alo" and not loss.smooth:
+            raise InputError("cv='alo' needs a smooth loss. Use 'loo' or a number of folds.")
         if isinstance(cv, str) and (cv == "alo" or (cv == "loo" and self._has_closed_form(data))):
             return None
         targets = loss.labels(data.y) if loss.classes else data.y[0]

@@ -2,10 +2,12 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from truefit.arrays import Array
 from truefit.kernels.jit import kernel
 from truefit.kernels.layouts import Rows, entry, span
-from truefit.kernels.rules import dual_step
+from truefit.kernels.rules import RowRule, dual_step, evaluate
 
 
 class DualState(NamedTuple):
@@ -30,24 +32,41 @@ def row_norms(rows: Rows, ease: Array, uniform: bool, out: Array) -> None:
 
 @kernel
 def sweep(
-    rows: Rows, rule: int, y: Array, weights: Array, order: Array, uniform: bool, state: DualState
-) -> tuple[float, float]:
-    """Returns about the objective and the gap, summed as the rows went by."""
+    rows: Rows,
+    rule: RowRule,
+    y: Array,
+    weights: Array,
+    order: Array,
+    uniform: bool,
+    state: DualState,
+    leeway: float,
+) -> tuple[float, float, int, float]:
+    """Returns about the objective and the gap, as rows went by, and the largest move in a score.
+
+    Rows that would not move even if their score changed by `leeway` are dropped from `order`, and
+    the third result counts the rest.
+    """
     dual, coef, ease, reach = state
-    objective = gap = 0.0
+    objective = gap = largest = 0.0
+    kept = 0
     for row in order:
         start, stop = span(rows, row)
         score = coef[-1]
         for at in range(start, stop):
             column, value = entry(rows, row, at)
             score += value * coef[column]
-        weight = weights[row]
-        moved, row_loss, slack = dual_step(rule, score, y[row], dual[row], weight * reach[row])
-        objective += weight * (row_loss - 0.5 * moved * score)  # the penalty is −½ Σ u·z
+        weight, held = weights[row], dual[row]
+        moved, loss, slack = dual_step(rule, score, y[row], held, weight * reach[row])
+        objective += weight * (loss - 0.5 * moved * score)  # the penalty is −½ Σ u·z
         gap += weight * slack
-        push = weight * (dual[row] - moved)
-        if push == 0:
+        order[kept] = row
+        if moved == held:
+            slope_below = evaluate(rule, score - leeway, y[row])[1]
+            kept += slope_below != held or evaluate(rule, score + leeway, y[row])[1] != held
             continue
+        kept += 1
+        push = weight * (held - moved)
+        largest = max(largest, abs(push) * reach[row])
         dual[row] = moved
         coef[-1] += push * ease[-1]
         if uniform:
@@ -55,4 +74,62 @@ def sweep(
         for at in range(start, stop):
             column, value = entry(rows, row, at)
             coef[column] += push * value if uniform else push * value * ease[column]
-    return objective, gap
+    return objective, gap, kept, largest
+
+
+@kernel
+def joint_sweep(
+    rows: Rows, y: Array, weights: Array, order: Array, state: DualState, leeway: float
+) -> tuple[float, float, int, float]:
+    """As `sweep`, for the Crammer–Singer loss. `dual` and `coef` have a column for each class."""
+    dual, coef, ease, reach = state
+    classes = coef.shape[1]
+    gains, shares = np.empty(classes), np.empty(classes)
+    objective = gap = largest = 0.0
+    kept = 0
+    for row in order:
+        start, stop = span(rows, row)
+        own, weight, held = int(y[row]), weights[row], dual[row]
+        for k in range(classes):
+            gains[k] = coef[-1, k] - (k == own)
+        for at in range(start, stop):
+            column, value = entry(rows, row, at)
+            for k in range(classes):
+                gains[k] += value * coef[column, k]
+        best, earned, rivals = gains.max(), 0.0, 0
+        for k in range(classes):
+            earned += held[k] * gains[k]
+            rivals += gains[k] >= best - 2 * leeway or held[k] + (k == own) > 0
+            shares[k] = held[k] + (k == own) + (gains[k] - best) / max(weight * reach[row], 1e-100)
+        objective += weight * (best - gains[own] - 0.5 * (earned + held[own]))
+        gap += weight * (best - gains[own] - earned)
+        order[kept] = row
+        kept += rivals > 1
+        _onto_simplex(shares)
+        for k in range(classes):
+            push = weight * (held[k] - shares[k] + (k == own))
+            if push == 0:
+                continue
+            largest = max(largest, abs(push) * reach[row])
+            held[k] = shares[k] - (k == own)
+            coef[-1, k] += push * ease[-1]
+            for at in range(start, stop):
+                column, value = entry(rows, row, at)
+                coef[column, k] += push * value * ease[column]
+    return objective, gap, kept, largest
+
+
+@kernel
+def _onto_simplex(point: Array) -> None:
+    """Raise a level until what stands above it sums to one (Michelot, 1986)."""
+    level, before = point.max() - 1, -1
+    for _ in range(len(point)):
+        total, count = -1.0, 0
+        for value in point:
+            total += value if value > level else 0.0
+            count += value > level
+        if count == before:
+            break
+        level, before = total / count, count
+    for k in range(len(point)):
+        point[k] = max(point[k] - level, 0.0)

@@ -1,34 +1,62 @@
 """The losses one row at a time, for kernels that cannot wait for a whole pass."""
 
-from enum import IntEnum
+from typing import NamedTuple
 
 import numpy as np
 
 from truefit.kernels.jit import kernel
 
+TWO_SIDED, ONE_SIDED, LOGISTIC = range(3)
 
-class RowRule(IntEnum):
-    SQUARED = 0
-    LOGISTIC = 1
+
+class RowRule(NamedTuple):
+    """Logistic loss, or the maximum of u·(z − y) − epsilon·|u| − give·u² / 2 over |u| ≤ cap.
+
+    A one-sided rule counts only errors on the wrong side of y = ±1, as the hinge does.
+    """
+
+    kind: int
+    give: float = 0.0
+    cap: float = np.inf
+    epsilon: float = 0.0
+
+
+@kernel
+def _excess(rule: RowRule, error: float, y: float) -> float:
+    """The part of z − y that the rule counts."""
+    if rule.kind == ONE_SIDED:
+        return error if error * y < 0 else 0.0
+    return error - min(max(error, -rule.epsilon), rule.epsilon)
+
+
+@kernel
+def evaluate(rule: RowRule, score: float, y: float) -> tuple[float, float]:
+    """The loss and its derivative."""
+    if rule.kind == LOGISTIC:
+        odds = np.exp(min(-y * score, 700.0))
+        return max(np.log1p(odds), -y * score), -y * odds / (1 + odds)
+    excess = _excess(rule, score - y, y)
+    slope = min(max(excess / rule.give, -rule.cap), rule.cap) if excess else 0.0
+    return slope * (excess - 0.5 * rule.give * slope), slope
 
 
 @kernel
 def dual_step(
-    rule: int, score: float, y: float, dual: float, reach: float
+    rule: RowRule, score: float, y: float, dual: float, reach: float
 ) -> tuple[float, float, float]:
     """The u that is the loss's derivative at `score − reach·(u − dual)`.
 
     Also the row's loss, and about its share of the duality gap, before the step.
     """
-    if rule == RowRule.SQUARED.value:
-        residual = score - y
-        moved = (residual + reach * dual) / (1 + reach)
-        return moved, 0.5 * residual**2, 0.5 * (residual - dual) ** 2
-    margin, held = y * score, -y * dual
-    odds = np.exp(min(-margin, 700.0))
-    wrong = odds / (1 + odds)
+    value, slope = evaluate(rule, score, y)
+    if rule.kind != LOGISTIC:
+        excess = _excess(rule, score - y + reach * dual, y)
+        moved = min(max(excess / (reach + rule.give), -rule.cap), rule.cap) if excess else 0.0
+        held = dual * (score - y - 0.5 * rule.give * dual) - rule.epsilon * abs(dual)
+        return moved, value, value - held
+    wrong, held = -y * slope, -y * dual
     slack = 0.5 * (wrong - held) ** 2 / max(wrong * (1 - wrong), held * (1 - held), 1e-300)
-    return -y * _logistic_share(margin, wrong, held, reach), np.log1p(odds), slack
+    return -y * _logistic_share(y * score, wrong, held, reach), value, slack
 
 
 @kernel

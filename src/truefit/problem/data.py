@@ -1,5 +1,6 @@
 """Rows of data, and sums over them. Solvers learn about the rows through these sums."""
 
+import copy
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -109,7 +110,9 @@ class Data:
         return Data(self.design, self.y, weights)
 
     def with_targets(self, y: Array) -> "Data":
-        return Data(self.design, y, self.weights)
+        other = copy.copy(self)  # keeps the moments
+        other.y = y
+        return other
 
     def subset(self, index: Index) -> "Data":
         weights = None if self.weights is None else self.weights[index]

@@ -60,6 +60,13 @@ def duality_gap(problem: Problem, coef: Array, pairing: Pairing, keep: bool = Fa
     return Bound(coef, float(gap), float(value), push, np.hstack(duals) if keep else None)
 
 
+def given_dual(problem: Problem, coef: Array, dual: Array, keep: bool = False) -> Bound:
+    """The gap with a dual point that is at hand for all rows."""
+    return duality_gap(
+        problem, coef, lambda block: (block.design.matvec(coef), dual[:, block.span]), keep
+    )
+
+
 def after_step(problem: Problem, point: Point, step: Array, keep: bool = False) -> Bound:
     """The gap at `point.coef + step`, for a step that minimises a quadratic model of the loss.
 

@@ -18,15 +18,16 @@ class Hessian:
     def __init__(self, problem: Problem, point: Point) -> None:
         self.problem = problem
         self.point = point
+        # Where a loss is flat no row may bend a direction, which must still get a finite step.
+        stiffness = problem.loss.stiffness
+        self._damping = 1e-12 * stiffness * problem.data.moments.squares if stiffness else None
         self._curvatures: dict[str, Curvature] = {}
 
-    def curvature(self, block: Data) -> Curvature:
-        """The weighted curvature of a block's rows, remembered if their scores are."""
+    def curvature(self, block: Data, again: bool = False) -> Curvature:
+        """A block's weighted curvature. If wanted `again`, it is kept when the scores are."""
         key = repr(block.span)  # always a slice here
-        if key in self._curvatures:
-            return self._curvatures[key]
-        curvature = self.problem.curvature(self.point, block)
-        if self.point.kept_scores is not None:
+        curvature = self._curvatures.get(key) or self.problem.curvature(self.point, block)
+        if again and self.point.kept_scores is not None:
             self._curvatures[key] = curvature
         return curvature
 
@@ -47,14 +48,22 @@ class Hessian:
                 out[k, :, k] = design.gram(own)
             return (out.reshape(outputs * width, -1),)
 
-        return self.problem.data.total(terms, (outputs * width) ** 2)[0]
+        (matrix,) = self.problem.data.total(terms, (outputs * width) ** 2)
+        if self._damping is not None:
+            damping = self._damping if columns is None else self._damping[columns]
+            np.einsum("ii->i", matrix)[:] += np.tile(damping, outputs)
+        return matrix
 
     def times(self, step: Array) -> Array:
         def terms(block: Data) -> tuple[Array]:
-            change = self.curvature(block).times(block.design.matvec(step))
+            change = self.curvature(block, again=True).times(block.design.matvec(step))
             return (block.design.rmatvec(change),)
 
-        return self.problem.data.total(terms, step.size)[0] + self.problem.penalty.l2 * step
+        l2 = self.problem.penalty.l2
+        return self.problem.data.total(terms, step.size)[0] + self._damped(l2) * step
+
+    def _damped(self, diagonal: Array) -> Array:
+        return diagonal if self._damping is None else diagonal + self._damping
 
     def along(self, steps: Array) -> tuple[Array, Array]:
         """SH and SHS' of the loss, for flattened steps S.
@@ -73,7 +82,10 @@ class Hessian:
             return products.reshape(flat), changes.reshape(flat) @ pushed.reshape(flat).T
 
         products, energies = self.problem.data.total(terms, steps.size)
-        return products, energies
+        if self._damping is None:
+            return products, energies
+        damped = steps * np.tile(self._damping, outputs)
+        return products + damped, energies + damped @ steps.T
 
     @cached_property
     def moments(self) -> tuple[Array, Array]:
@@ -84,7 +96,7 @@ class Hessian:
             return block.design.rmatvec(own), block.design.rmatvec(own, squared=True)
 
         sums, squares = self.problem.data.total(terms, self.point.coef.size)
-        return sums, squares
+        return sums, self._damped(squares)
 
 
 def _couple(design: Design, coupling: Array, out: Array) -> None:

@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from truefit.arrays import EPSILON, Array
-from truefit.losses import Curvature, Loss
+from truefit.losses import Curvature, Loss, Part
 from truefit.penalties import Penalty
 from truefit.problem.data import BLOCK_ROWS, Data, require_finite
 
@@ -126,6 +126,19 @@ class Problem:
         """The problem with all other columns held at zero. The intercept must be among these."""
         subset = Problem(self.data.columns(index), self.loss, self.penalty.columns(index))
         return self._sharing_null_model(subset)
+
+    def part(self, part: Part) -> "Problem":
+        """One of the loss's independent problems. X is shared, unless few of its rows take part."""
+        data = self.data.with_targets(part.y)
+        if part.rows is not None:
+            few = 4 * np.count_nonzero(part.rows) <= data.rows
+            data = (
+                data.subset(np.flatnonzero(part.rows))
+                if few
+                else data.reweighted(data.weigh(1.0 * part.rows))
+            )
+            data = Data(data.design, data.y, data.weights)
+        return Problem(data, part.loss, self.penalty)
 
     def _sharing_null_model(self, other: "Problem") -> "Problem":
         other.__dict__.update(constant=self.constant, null_loss=self.null_loss)

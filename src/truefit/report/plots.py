@@ -1,5 +1,6 @@
 """The coefficient path and the validation curve, drawn with Matplotlib."""
 
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -91,7 +92,9 @@ def _output_names(path: Path) -> list[str]:
     if count == 1:
         return [""]
     names = list(getattr(path.template, "classes_", range(count)))
-    if len(names) > count:
+    if getattr(path.template, "multiclass", None) == "ovo":
+        names = [f"{first} v {second}" for first, second in combinations(names, 2)]
+    elif len(names) > count:
         names.remove(path.template.get_params()["reference_class"])
     return [f" ({name})" for name in names]
 

@@ -50,6 +50,7 @@ def _curvatures(problem: Problem) -> tuple[float, float]:
     """The sum of the null model's curvatures, in units of the penalty, and a typical one."""
     data, l2 = problem.data, problem.penalty.l2
     bend = problem.loss.curvature(problem.constant[:, None], data.y[..., :1]).own.mean()
+    bend = 1.0 if problem.loss.stiffness else bend
     squares = data.variances * data.total_weight if data.intercept else data.moments.squares
     counted = (l2 > 0) & (squares > 0)
     sizes = np.sort(bend * squares[counted] / l2[counted])

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import log_softmax
 from sklearn.metrics import roc_auc_score
 
 from truefit.arrays import Array
 from truefit.losses import Loss
+from truefit.losses.multiclass import Reduction
 from truefit.problem import Data
 
 Predictor = Callable[[Data], Array]  # a block's scores: points × K × rows
@@ -103,16 +103,20 @@ def own_scoring(name: str, data: Data, loss: Loss) -> Scoring | None:
         }.get(name)
         return each and RowScoring(name, each)
     if name == "neg_log_loss" and loss.probabilistic:
-        return RowScoring(name, lambda scores, y: -loss.evaluate(scores, y)[0])
+        return RowScoring(name, lambda scores, y: _log_likelihoods(loss, scores, y))
     if name == "accuracy":
         return RowScoring(
             name, lambda scores, y: 1.0 * (loss.class_scores(scores).argmax(0) == loss.labels(y))
         )
     if name == "roc_auc":
-        return SetScoring(
-            name, lambda rows, scores, _: _auc(data, loss, rows, loss.class_scores(scores))
-        )
+        return SetScoring(name, lambda rows, scores, _: _auc(data, loss, rows, scores))
     return None
+
+
+def _log_likelihoods(loss: Loss, scores: Array, y: Array) -> Array:
+    if isinstance(loss, Reduction):  # whose own value is a sum over binary problems
+        return loss.log_probabilities(scores)[y, np.arange(len(y))]
+    return -loss.evaluate(scores, y)[0]
 
 
 def _auc(data: Data, loss: Loss, rows: Array, scores: Array) -> float:
@@ -122,9 +126,9 @@ def _auc(data: Data, loss: Loss, rows: Array, scores: Array) -> float:
     if len(present) < 2:
         return np.nan
     weights = None if data.weights is None else data.weights[rows]
-    ranks, present = (
-        (scores, present[1:]) if len(scores) == 2 else (log_softmax(scores, 0), present)
-    )
+    many = loss.probabilistic and loss.classes > 2
+    ranks = loss.log_probabilities(scores) if many else loss.class_scores(scores)
+    present = present[1:] if loss.classes == 2 else present
     return float(
         np.mean([roc_auc_score(labels == k, ranks[k], sample_weight=weights) for k in present])
     )

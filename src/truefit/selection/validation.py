@@ -8,7 +8,7 @@ import numpy as np
 
 from truefit import progress, threads
 from truefit.arrays import Array
-from truefit.certificate import Certificate
+from truefit.certificate import Certificate, worst
 from truefit.errors import InputError
 from truefit.losses import Loss
 from truefit.penalties import Penalty
@@ -48,7 +48,7 @@ class Validated:
             self.stretches + weaker.stretches,
             Estimate(*np.hstack([self.estimate, weaker.estimate])),
             np.hstack([self.fold_scores, weaker.fold_scores]),
-            _worst([self.worst, weaker.worst]),
+            worst([self.worst, weaker.worst]),
         )
 
 
@@ -104,10 +104,10 @@ class Validator:
             stretches = [Stretch(*self._ridge.solutions(strengths, self._goal))]
         else:
             stretches = list(self._follow(-1, self.problem, strengths, None))
-        worst = _worst(c for stretch in stretches for c in stretch.certificates)
+        least_sure = worst(c for stretch in stretches for c in stretch.certificates)
         if self._folds is None:
             estimate = self._leave_one_out(strengths, stretches)
-            return Validated(strengths, stretches, estimate, estimate.mean[None], worst)
+            return Validated(strengths, stretches, estimate, estimate.mean[None], least_sure)
 
         guide = None
         if self.problem.penalty.smooth:
@@ -127,7 +127,7 @@ class Validator:
         else:
             scores = np.array([outcome[0] for outcome in outcomes])
             estimate = average(scores) if len(scores) > 1 else Estimate(*outcomes[0])
-        return Validated(strengths, stretches, estimate, scores, _worst(certificates))
+        return Validated(strengths, stretches, estimate, scores, worst(certificates))
 
     def _follow(
         self, position: int, problem: Problem, strengths: Array, guide: list[Array] | None
@@ -175,7 +175,7 @@ class Validator:
                 outcomes.append(data.each_row(predict, test))
             else:
                 outcomes.append(np.array(scoring.estimate(data, test, predict, models)))
-        return test, np.concatenate(outcomes, axis=0 if pooled else 1), _worst(certificates)
+        return test, np.concatenate(outcomes, axis=0 if pooled else 1), worst(certificates)
 
     def _leave_one_out(self, strengths: Array, stretches: list[Stretch]) -> Estimate:
         data = self.problem.data
@@ -212,7 +212,3 @@ def _predictor(stretch: Stretch) -> Predictor:
         return design.matvec(coefs.reshape(-1, coefs.shape[2])).reshape(*coefs.shape[:2], -1)
 
     return predict
-
-
-def _worst(certificates: Iterable[Certificate]) -> Certificate:
-    return max(certificates, key=lambda one: (not one.converged, one.gap))

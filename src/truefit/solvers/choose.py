@@ -1,20 +1,22 @@
 """The rule that picks a solver: cheapest first, each handing over to a sturdier one."""
 
 from dataclasses import replace
+from functools import partial
 from itertools import takewhile
 
 import numpy as np
 
+from truefit import threads
 from truefit.arrays import Array
-from truefit.certificate import Certificate
-from truefit.losses import Squared
+from truefit.certificate import Certificate, worst
 from truefit.problem import Hessian, Problem
 from truefit.problem.duality import after_step
 from truefit.solvers.costs import Costs
-from truefit.solvers.dual_descent import dual_descent
+from truefit.solvers.dual_descent import dual_descent, suits_the_dual
 from truefit.solvers.factor import free_step
 from truefit.solvers.lbfgs import lbfgs
 from truefit.solvers.least_squares import least_squares
+from truefit.solvers.multipliers import multipliers
 from truefit.solvers.newton import SMALL, newton
 from truefit.solvers.newton_cg import newton_cg
 from truefit.solvers.proximal import ProximalNewton
@@ -25,46 +27,52 @@ from truefit.solvers.screening import screened, worth_screening
 SHARE_A_FACTOR = (least_squares, in_row_space(least_squares))  # among all targets
 
 
-def solvers_for(problem: Problem) -> list[Solver]:
-    if not problem.penalty.smooth:
-        return [screened if worth_screening(problem) else ProximalNewton()]
+def solvers_for(problem: Problem, goal: Goal) -> list[Solver]:
+    if not problem.penalty.smooth and problem.loss.smooth:
+        return [screened if worth_screening(problem) and goal.prove else ProximalNewton()]
     costs = Costs(problem)
-    quadratic = problem.loss.quadratic
-    tall, wide = SHARE_A_FACTOR if quadratic else (newton, in_row_space(newton))
-    steps = 1 if quadratic else 7
-    exact = [(steps * costs.newton_step, tall), (costs.row_space(steps), wide)]
+    if problem.loss.quadratic:
+        tall, wide, steps = *SHARE_A_FACTOR, 1
+    elif problem.loss.smooth:
+        tall, wide, steps = newton, in_row_space(newton), 7
+    else:
+        tall = partial(multipliers, solve)
+        wide, steps = in_row_space(tall), 7
+        if not problem.penalty.smooth:
+            return [tall]
+    exact = [
+        (steps * costs.newton_step, tall),
+        (costs.row_space(steps) if goal.prove else np.inf, wide),
+    ]
     exact.sort(key=lambda option: option[0])
     cost = exact[0][0]
     sturdy = [solver for time, solver in exact if time < np.inf]
+    iterative = newton_cg if problem.loss.smooth else tall
+    curved = not problem.loss.quadratic and not problem.loss.stiffness
+    if curved and costs.rows > costs.width and costs.sampled_factors < 60 * costs.one_pass:
+        return sturdy if cost < max(2e7, 25 * costs.one_pass) else [lbfgs, *sturdy, newton_cg]
     # Only an exact factor finds aliased columns and the shortest solution, so it is worth more.
-    patience = 30 if problem.unpenalised and quadratic else 1
-    if not quadratic and costs.rows > costs.width and costs.sampled_factors < 60 * costs.one_pass:
-        if cost < max(2e7, 25 * costs.one_pass):
-            return sturdy
-        return [lbfgs, *sturdy, newton_cg]
-    if cost < patience * max(2e7, 200 * costs.one_pass):
-        return [*sturdy, newton_cg]
-    if _suits_the_dual(problem):
-        return [dual_descent, newton_cg, *sturdy]
-    return [newton_cg, *sturdy]
-
-
-def _suits_the_dual(problem: Problem) -> bool:
-    data = problem.data
-    return (
-        problem.loss.row_rule is not None
-        and not data.design.dense
-        and problem.penalty.free.sum() == data.intercept
+    # So it is where the loss has corners, which make conjugate gradients slow.
+    patience = (
+        30 if problem.unpenalised and problem.loss.quadratic else 3 if problem.loss.stiffness else 1
     )
+    if cost < patience * max(2e7, 200 * costs.one_pass):
+        return list(dict.fromkeys([*sturdy, iterative]))
+    first = [dual_descent] if suits_the_dual(problem) else []
+    return list(dict.fromkeys([*first, iterative, *sturdy]))
 
 
 def solve(problem: Problem, goal: Goal, start: Array | None = None) -> Solution:
     """The first certified solution, or failing that the nearest."""
-    chain = solvers_for(problem)
-    if problem.loss.quadratic and problem.loss.outputs > 1:
+    chain = solvers_for(problem, goal)
+    if parts := problem.loss.parts(problem.data.y):
         chain = list(takewhile(lambda solver: solver in SHARE_A_FACTOR, chain))
         if not chain:
-            return _each_target(problem, goal, start)
+
+            def solve_part(at: int) -> Solution:
+                return solve(problem.part(parts[at]), goal, None if start is None else start[[at]])
+
+            return stack(threads.parallel(solve_part, range(len(parts))))
     tried: list[Solution] = []
     for solver in chain:
         found = solver(problem, tried[-1].coef if tried else start, goal)
@@ -79,7 +87,12 @@ def solve(problem: Problem, goal: Goal, start: Array | None = None) -> Solution:
 
 def solve_near(problem: Problem, goal: Goal, near: Solution) -> Solution:
     """As `solve`, from a point on a path. On large data that point may only need confirming."""
-    if problem.data.entries >= SMALL and problem.penalty.free.sum() == problem.data.intercept:
+    direct = problem.loss.smooth and not problem.loss.parts(problem.data.y[..., :1])
+    if (
+        direct
+        and problem.data.entries >= SMALL
+        and problem.penalty.free.sum() == problem.data.intercept
+    ):
         point = problem.start(near.coef)
         free = np.flatnonzero(problem.penalty.free)
         bound = after_step(problem, point, free_step(Hessian(problem, point), point.slope, free))
@@ -93,16 +106,9 @@ def _following(first: Certificate, then: Certificate) -> Certificate:
     return replace(then, method=method, iterations=first.iterations + then.iterations)
 
 
-def _each_target(problem: Problem, goal: Goal, start: Array | None) -> Solution:
-    data = problem.data
-    singles = [Problem(data.with_targets(y[None]), Squared(), problem.penalty) for y in data.y]
-    return stack(
-        [solve(one, goal, None if start is None else start[[k]]) for k, one in enumerate(singles)]
-    )
-
-
 def stack(solutions: list[Solution]) -> Solution:
     """Independent problems as one, which is as far from the optimum as the farthest of them."""
-    worst = max(solutions, key=lambda solution: solution.certificate.gap)
+    certificate = worst(solution.certificate for solution in solutions)
+    separating = sorted({column for solution in solutions for column in solution.separating})
     coef = np.vstack([solution.coef for solution in solutions])
-    return replace(worst, coef=coef, dual=None, raw=None)
+    return Solution(coef, certificate, separating=separating)

@@ -14,6 +14,7 @@ class Costs:
         data = problem.data
         self.rows, self.width, self.dense = data.rows, data.width, data.design.dense
         self.outputs = 1 if problem.loss.quadratic else problem.loss.outputs
+        self.bent_rows = data.rows / 3 if problem.loss.stiffness else data.rows
         self.per_row = data.design.row_entries
         per_entry = 0.2 + 0.03 * self.outputs if self.dense else 0.6 + 0.3 * self.outputs
         self.one_pass = 3e4 + data.entries * per_entry + 4 * self.outputs * (self.rows + self.width)
@@ -27,7 +28,7 @@ class Costs:
     @property
     def newton_step(self) -> float:
         pairs = self.outputs * (self.outputs + 1) / 2
-        return pairs * (1e4 + self.gram(self.rows)) + self.cholesky(self.outputs * self.width)
+        return pairs * (1e4 + self.gram(self.bent_rows)) + self.cholesky(self.outputs * self.width)
 
     @property
     def sampled_factors(self) -> float:

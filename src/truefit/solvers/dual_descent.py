@@ -1,76 +1,112 @@
-"""Coordinate ascent in the dual, for one output and an L2 penalty on every feature:
+"""Coordinate ascent in the dual, for an L2 penalty on every feature:
 
     maximise  −Σᵢ weightᵢ · loss*(uᵢ) − ½ Σⱼ (X'Su)ⱼ² / l2ⱼ,   subject to Σᵢ weightᵢ uᵢ = 0
 
-A step costs one row's entries, which suits wide, sparse X. The constraint, which comes from the
-free intercept, is met by the method of multipliers: within a sweep the intercept is tied to its
-last value, and after it the tie moves. If progress is slow the caller hands over to Newton.
+A step costs one row's entries, which suits wide, sparse X, and rows whose dual is stuck at a limit
+sit out until the rest have settled. The constraint, which comes from the free intercept, is met by
+the method of multipliers: within a sweep the intercept is tied to its last value, and after it the
+tie moves. If progress is slow the caller hands over to Newton's method.
 """
 
 import numpy as np
 
-from truefit.arrays import Array, frozen
+from truefit import threads
+from truefit.arrays import Array, frozen, inner
 from truefit.kernels import dual_descent as kernels
+from truefit.losses import CrammerSinger
 from truefit.problem import Data, Problem
 from truefit.problem.data import require_finite
-from truefit.problem.duality import Bound, duality_gap
+from truefit.problem.duality import Bound, given_dual
 from truefit.solvers.result import Goal, Solution
 
 METHOD = "dual coordinate ascent"
-PATIENCE = 120  # the sweeps that we will wait for, at the present rate
 TIE = 0.1  # the intercept's reach within a sweep, as a share of a typical row's
 DAMPING = 0.75  # moving the tie the whole way makes the intercept oscillate
 
 
+def suits_the_dual(problem: Problem) -> bool:
+    loss, data = problem.loss, problem.data
+    has_sweep = loss.row_rule is not None or isinstance(loss, CrammerSinger)
+    return has_sweep and not data.design.dense and problem.penalty.free.sum() == data.intercept
+
+
 def dual_descent(problem: Problem, start: Array | None, goal: Goal) -> Solution:
-    data = problem.data
-    assert problem.loss.row_rule is not None
-    rows, rule = data.features.layout, int(problem.loss.row_rule)
+    data, rule = problem.data, problem.loss.row_rule
+    rows = data.features.layout
     y = frozen(np.array(data.y.ravel(), np.float64))
     weights = data.weigh(np.ones(data.rows))
     ease = np.append(1 / problem.penalty.l2[: data.features.shape[1]], 0.0)
     uniform = bool((ease[:-1] == ease[0]).all())
-    state = kernels.DualState(np.zeros(data.rows), np.zeros(len(ease)), ease, np.empty(data.rows))
-    kernels.row_norms(rows, ease, uniform, state.reach)
-    require_finite(state.reach)
+    duals, coefs = (np.zeros((size, problem.loss.outputs)) for size in (data.rows, len(ease)))
+    dual, coef, reach = duals.T, coefs.T[:, : data.width], np.empty(data.rows)
+    kernels.row_norms(rows, ease, uniform, reach)
+    require_finite(reach)
+    if start is not None and problem.loss.smooth:
+        dual[:], coef[:] = _resume(problem, start, ease[: data.width])
     if data.intercept:
-        ease[-1] = TIE * np.median(state.reach) + 1 / data.total_weight
-        state.reach[:] += ease[-1]
-        state.coef[-1] = (problem.origin() if start is None else start)[0, -1]
-    coef = state.coef[None, : data.width]
+        ease[-1] = TIE * np.median(reach) + 1 / data.total_weight
+        reach += ease[-1]
+        coef[:, -1] = (problem.origin() if start is None else start)[:, -1]
 
+    def sweep_over(order: Array, leeway: float) -> tuple[float, float, int, float]:
+        if rule is None:
+            state = kernels.DualState(duals, coefs, ease, reach)
+            return kernels.joint_sweep(rows, y, weights, order, state, leeway)
+        state = kernels.DualState(duals[:, 0], coefs[:, 0], ease, reach)
+        return kernels.sweep(rows, rule, y, weights, order, uniform, state, leeway)
+
+    # The sweeps that we will wait for, at the present rate. Corners slow Newton's method too.
+    patience = 1500 if problem.loss.stiffness else 120
     random = np.random.default_rng(goal.seed)
-    order = np.flatnonzero(weights)
-    gaps = [np.inf] * 4
-    for sweep in goal.steps(2 * PATIENCE):
+    everyone = np.flatnonzero(weights)
+    order, leeway, work, value = everyone.copy(), 1e100, 0.0, 0.0
+    history = [(0.0, np.inf)] * 4  # the work done, in sweeps of all rows, and the gap then
+    for sweep in goal.steps(100 * patience):
         random.shuffle(order)
-        value, gap = kernels.sweep(rows, rule, y, weights, order, uniform, state)
-        gaps.append(problem.relative(gap, value))
-        goal.report(METHOD, sweep, gaps[-1])
-        rate = min(1.0, (gaps[-1] / (gaps[-4] + 1e-300)) ** (1 / 3))
-        if sweep > 3 and gaps[-1] * rate <= goal.tol:
-            bound = _bound(problem, coef, state.dual, goal)
+        whole = len(order) == len(everyone)
+        work += len(order) / len(everyone) + 0.01
+        seen, gap, kept, leeway = sweep_over(order, leeway)
+        value = seen if whole else value
+        history.append((work, gap := problem.relative(gap, value)))
+        goal.report(METHOD, sweep, gap)
+        threads.stop_if_abandoned()
+        order, (then, earlier) = order[:kept], history[-max(4, sweep // 2)]
+        rate = min(1.0, gap / (history[-4][1] + 1e-300)) ** (1 / 3)
+        if sweep > 3 and gap * rate <= goal.tol * (1 if whole else 0.5):
+            bound = _bound(problem, coef, dual, goal)
             if bound.gap <= goal.tol:
                 return Solution(coef, goal.certify(bound.gap, METHOD, sweep), bound.dual)
-        if sweep > 8 and not gaps[-1] * rate**PATIENCE <= goal.tol:
+            order = everyone.copy()
+        foreseen = gap * min(1.0, gap / (earlier + 1e-300)) ** (patience / (work - then))
+        if work > 2 * patience or (work > patience / 10 and not foreseen <= goal.tol):
             break
-        state.coef[-1] -= DAMPING * ease[-1] * (weights @ state.dual)
-    bound = _bound(problem, coef, state.dual, goal)
+        coefs[-1] -= DAMPING * ease[-1] * (dual @ weights)
+    bound = _bound(problem, coef, dual, goal)
     best = coef if bound.loss < problem.null_loss else problem.origin()
     return Solution(best, goal.certify(bound.gap, METHOD, sweep), bound.dual)
 
 
+def _resume(problem: Problem, start: Array, ease: Array) -> tuple[Array, Array]:
+    """The duals that the loss has at `start`, scaled down to give about its coefficients."""
+    data, loss = problem.data, problem.loss
+    dual = data.each_row(lambda block: loss.evaluate(block.design.matvec(start), block.y)[1])
+    coef = -data.correlations(dual) * ease
+    scale = np.clip(inner(coef, start) / (inner(coef, coef) + 1e-300), 0, 1)
+    return scale * dual, scale * coef
+
+
 def _bound(problem: Problem, coef: Array, dual: Array, goal: Goal) -> Bound:
-    data = problem.data
-    if data.intercept:
-        # Shrink the heavier sign until the sum is zero. Towards zero, duals stay feasible.
-        heavier = dual * data.weighted_sum(dual) > 0
-        if heavier.any():
-            dual = dual * (
-                1 - heavier * data.weighted_sum(dual) / data.weighted_sum(dual * heavier)
-            )
+    balanced = _balanced(problem.data, dual) if problem.data.intercept else dual
+    return given_dual(problem, np.ascontiguousarray(coef), balanced, goal.keep_dual)
 
-    def pairing(block: Data) -> tuple[Array, Array]:
-        return block.design.matvec(coef), dual[None, block.span]
 
-    return duality_gap(problem, coef, pairing, goal.keep_dual)
+def _balanced(data: Data, dual: Array) -> Array:
+    """Shrink groups of rows until each output's duals sum to zero. Towards zero is feasible."""
+    groups = (dual[0] > 0).astype(np.intp) if len(dual) == 1 else data.y
+    sums = np.array([np.bincount(groups, row, max(2, len(dual))) for row in data.weigh(dual)])
+    used = np.abs(sums).sum(axis=0) > 0
+    if not used.any():
+        return dual
+    factors = np.zeros(len(used))
+    factors[used] = np.abs(np.linalg.svd(sums[:, used])[2][-1])
+    return dual * (factors / factors.max())[groups]

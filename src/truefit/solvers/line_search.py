@@ -3,7 +3,8 @@
 import numpy as np
 
 from truefit.arrays import EPSILON, Array, inner
-from truefit.problem import Point, Problem
+from truefit.problem import Data, Point, Problem
+from truefit.problem.data import BLOCK_ROWS
 
 
 def line_search(problem: Problem, point: Point, step: Array) -> Point | None:
@@ -14,7 +15,8 @@ def line_search(problem: Problem, point: Point, step: Array) -> Point | None:
         promised += float(((np.abs(point.coef + step) - np.abs(point.coef)) @ l1).sum())
     if not promised < 0:
         return None
-    length = 1.0
+    piecewise = problem.loss.stiffness > 0 and problem.penalty.smooth
+    length = _best_length(problem, point, step, promised) if piecewise else 1.0
     for _ in range(40):
         trial = problem.evaluate(problem.penalty.move(point.coef, length * step))
         change = problem.value(trial) - value
@@ -24,3 +26,34 @@ def line_search(problem: Problem, point: Point, step: Array) -> Point | None:
         bottom = -0.5 * promised * length / (change - promised * length)
         length *= min(0.5, bottom) if bottom > 0.1 else 0.1
     return None
+
+
+def _best_length(problem: Problem, point: Point, step: Array, promised: float) -> float:
+    """About where the slope along the step vanishes. A loss in pieces soon leaves its model, so
+    this saves many steps; it needs only the scores, and no further product with X."""
+    data = problem.data
+    change = data.each_row(lambda block: block.design.matvec(step))
+    pushed = problem.penalty.l2 * step
+    small = change.size <= 2 * BLOCK_ROWS and point.kept_scores is not None
+    lean, bend = inner(pushed, point.coef), inner(pushed, step)
+
+    def terms(block: Data) -> tuple[float]:
+        moved = change[:, block.span]
+        slopes = problem.loss.evaluate(point.scores(block) + length * moved, block.y)[1]
+        return (inner(slopes, block.weigh(moved)),)
+
+    (low, falling), (high, rising), length = (0.0, promised), (np.inf, np.inf), 1.0
+    for _ in range(30):
+        slope = (terms(data) if small else data.total(terms))[0] + lean + length * bend
+        if abs(slope) <= -0.1 * promised:
+            return length
+        if slope < 0:
+            low, falling = length, slope
+        else:
+            high, rising = length, slope
+        if high == np.inf:
+            length *= 2
+        else:  # the secant, kept off the ends
+            share = falling / (falling - rising)
+            length = low + (high - low) * min(max(share, 0.1), 0.5 if low else 0.9)
+    return low or length

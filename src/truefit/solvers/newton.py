@@ -47,6 +47,8 @@ def exact_direction(problem: Problem, point: Point, goal: Goal) -> Step:
 
 def near_enough(problem: Problem, goal: Goal) -> float:
     """The relative decrement at which to take a last step, which about squares it."""
+    if not goal.prove or (goal.hurry and problem.loss.stiffness):
+        return goal.tol
     if goal.hurry and not problem.unpenalised:
         return np.inf if problem.loss.quadratic else 0.3 * goal.tol**0.5
     return max(min(goal.tol, 1e-10 if problem.data.entries < SMALL else 1e-5), EPSILON)
@@ -66,6 +68,9 @@ def newton(
         step = direction(problem, point, goal)
         nearness = problem.relative(step.decrement, problem.value(point))
         goal.report(method, iteration, nearness)
+        if step.last and not goal.prove:
+            certificate = goal.certify(min(nearness, goal.tol), method, iteration, NEWTON_DECREMENT)
+            return Solution(point.coef, certificate, point=point)
         settled, separating = True, list[int]()
         if step.last or step.decrement <= 1e-6 * problem.null_loss:
             settled, separating = runaway(problem, step.change)

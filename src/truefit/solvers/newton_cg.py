@@ -33,11 +33,13 @@ def _direction(problem: Problem, point: Point, goal: Goal, scaled: bool = True) 
     value = problem.value(point)
     loose = loose_columns(problem)
     bounded = len(loose) * problem.loss.outputs <= FREE_LIMIT and not problem.unpenalised
+    bounded &= goal.prove
     ease = inverse_penalty(problem, loose)
     gradient = problem.gradient(point)
     change, residual = np.zeros_like(gradient), gradient.copy()
     search = -precondition(residual)
     first = size = -inner(residual, search)
+    threshold = goal.tol if problem.loss.stiffness else 0.1 * goal.tol**0.5
     decrease, last = 0.0, size <= 0
     for _ in range(STEP_LIMIT if size > 0 else 0):
         pushed = hessian.times(search)
@@ -53,7 +55,7 @@ def _direction(problem: Problem, point: Point, goal: Goal, scaled: bool = True) 
         if size <= DUAL_ROUNDING**2 * 1e-4 * value:
             last = True if problem.loss.quadratic and bounded else nearness <= goal.tol
             break
-        if bounded and (problem.loss.quadratic or nearness <= 0.1 * goal.tol**0.5):
+        if bounded and (problem.loss.quadratic or nearness <= threshold):
             # What the residual would add to the duality gap after this step.
             gap = problem.relative(0.5 * inner(residual * ease, residual), remaining)
             if last := gap <= 0.3 * goal.tol and 0.5 * size <= 0.03 * goal.tol * remaining:
@@ -70,7 +72,7 @@ def _direction(problem: Problem, point: Point, goal: Goal, scaled: bool = True) 
 
 def _forcing(problem: Problem, nearness: float, goal: Goal) -> float:
     """The share of the squared residual that a step may leave."""
-    if nearness <= goal.tol:
+    if nearness <= goal.tol and goal.prove:
         return 1e-6  # the decrement is about to serve as the certificate
     return 1e-18 if problem.loss.quadratic else min(0.05, nearness**0.5)
 

@@ -7,8 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from truefit import threads
 from truefit.arrays import Array
-from truefit.certificate import Certificate
+from truefit.certificate import Certificate, worst
+from truefit.losses import Part
 from truefit.problem import Problem
 from truefit.solvers.choose import solve
 from truefit.solvers.compressed import Compressed
@@ -65,6 +67,8 @@ def follow(problem: Problem, strengths: Array, goal: Goal, hints: Hints) -> Iter
         path = RidgePath(problem, hints.sums)
         for batch in np.array_split(strengths, -(-len(strengths) // _batch(problem))):
             yield Stretch(*path.solutions(batch, goal))
+    elif parts := problem.loss.parts(problem.data.y):
+        yield _side_by_side(problem, parts, strengths, goal, hints)
     elif uses_normal_equations(problem) and strengths.min() > 0:
         few_rows = Compressed(problem, hints.sums or NormalEquations.of(problem))
         start = None if hints.start is None else few_rows.lower(hints.start)
@@ -72,11 +76,35 @@ def follow(problem: Problem, strengths: Array, goal: Goal, hints: Hints) -> Iter
     elif smooth and costs.row_space(50) < min(50 * costs.newton_step, costs.iterative_path):
         few_columns = RowSpace(problem)
         yield from _lifted(few_columns, _warm(few_columns.reduced, strengths, goal, Hints()))
-    elif worth_screening(problem) and strengths.min() > 0:
+    elif worth_screening(problem) and problem.loss.smooth and strengths.min() > 0:
         for columns, found in screened_path(problem, strengths.tolist(), hints.start, goal):
             yield _stretch(found)._replace(columns=columns)
     else:
         yield from _warm(problem, strengths, goal, hints)
+
+
+def _side_by_side(
+    problem: Problem, parts: list[Part], strengths: Array, goal: Goal, hints: Hints
+) -> Stretch:
+    """The paths of independent problems, as the outputs of one."""
+    coefs = np.zeros((len(strengths), *problem.shape))
+
+    def one(at: int) -> list[Certificate]:
+        start = None if hints.start is None else hints.start[[at]]
+        guide = hints.guide and [coef[[at]] for coef in hints.guide]
+        certificates: list[Certificate] = []
+        part = problem.part(parts[at])
+        if not part.data.total_weight:
+            return [goal.certify(0, "no rows", 0)] * len(strengths)
+        for stretch in follow(part, strengths, goal, Hints(start, guide)):
+            for point, certificate in enumerate(stretch.certificates):
+                coefs[len(certificates), at] = stretch.spread(point, problem.data.width)[0]
+                certificates.append(certificate)
+        return certificates
+
+    return Stretch(
+        coefs, list(map(worst, zip(*threads.parallel(one, range(len(parts))), strict=True)))
+    )
 
 
 def _warm(problem: Problem, strengths: Array, goal: Goal, hints: Hints) -> Iterator[Stretch]:
@@ -86,7 +114,7 @@ def _warm(problem: Problem, strengths: Array, goal: Goal, hints: Hints) -> Itera
 
 
 def _solutions(problem: Problem, strengths: Array, goal: Goal, hints: Hints) -> Iterator[Solution]:
-    proximal = None if problem.penalty.smooth else ProximalNewton()
+    proximal = ProximalNewton() if problem.loss.smooth and not problem.penalty.smooth else None
     start, before = hints.start, None
     for at, strength in enumerate(strengths):
         if hints.guide and not proximal:  # assume that this path keeps its distance from that one

@@ -15,6 +15,7 @@ class Goal:
     seed: int = 0
     hurry: bool = False  # stop at the first proof, as a point on a path may
     keep_dual: bool = False
+    prove: bool = True  # if not, the Newton decrement is taken on trust
 
     def steps(self, usual: int) -> range:
         return range(1, (usual if self.max_iter is None else self.max_iter) + 1)

@@ -15,7 +15,7 @@ from truefit.arrays import Array
 from truefit.design import Dense, WithIntercept
 from truefit.penalties import Penalty
 from truefit.problem import Data, Problem
-from truefit.problem.duality import duality_gap
+from truefit.problem.duality import given_dual
 from truefit.solvers.factor import square_root
 from truefit.solvers.result import Goal, Solution
 
@@ -77,11 +77,7 @@ def in_row_space(solver: Solver) -> Solver:
         dual = found.dual
         if dual is None:
             dual = space.reduced.data.design.matvec(found.coef) - problem.data.y
-
-        def pairing(block: Data) -> tuple[Array, Array]:
-            return block.design.matvec(coef), dual[:, block.span]
-
-        gap = max(duality_gap(problem, coef, pairing).gap, certificate.gap)
+        gap = max(given_dual(problem, coef, dual).gap, certificate.gap)
         certificate = goal.certify(gap, method, certificate.iterations, certificate.measure)
         aliased = np.ones(problem.data.width, bool)
         return Solution(coef, certificate, dual, aliased=aliased, rank=found.rank)

@@ -1,101 +1,21 @@
-"""Losses of scores against targets. A loss never sees X.
-
-Scores are K × n, one row for each output. Every loss is non-negative with infimum zero.
-"""
-
-from abc import ABC, abstractmethod
-from typing import NamedTuple
+"""Squared, logistic and softmax loss."""
 
 import numpy as np
+from scipy.special import log_expit, log_softmax
 
 from truefit.arrays import Array
-from truefit.kernels.rules import RowRule
+from truefit.kernels.rules import LOGISTIC, TWO_SIDED, RowRule
+from truefit.losses.base import Curvature, Loss, Part
 
 _TINY = 1e-300  # stands for zero under a logarithm
 _ABSENT = 1e-40  # the share given to a class that has no rows, as in a fold
-
-
-class Curvature(NamedTuple):
-    """Each row's second derivative in its K scores: diag(diagonal) − coupling · coupling'.
-
-    `own` is that matrix's diagonal, kept apart because the subtraction can cancel.
-    """
-
-    own: Array
-    diagonal: Array
-    coupling: Array | None = None
-
-    @classmethod
-    def uncoupled(cls, own: Array) -> "Curvature":
-        return cls(own, own)
-
-    def weighted(self, weights: Array | None) -> "Curvature":
-        if weights is None:
-            return self
-        if self.coupling is None:
-            return Curvature.uncoupled(self.own * weights)
-        return Curvature(self.own * weights, self.diagonal * weights, self.coupling * weights**0.5)
-
-    def times(self, change: Array) -> Array:
-        out = self.diagonal * change
-        if self.coupling is not None:
-            out -= self.coupling * (self.coupling * change).sum(axis=-2, keepdims=True)
-        return out
-
-
-class Loss(ABC):
-    outputs = 1
-    classes = 0  # none, for regression
-    probabilistic = False  # whether it is the negative logarithm of a class's probability
-    quadratic = False
-    shift_invariant = False  # whether adding one number to all K scores changes nothing
-    row_rule: RowRule | None = None  # its form in the kernels that take one row at a time
-
-    @abstractmethod
-    def evaluate(self, scores: Array, y: Array) -> tuple[Array, Array]:
-        """Each row's loss, and its derivative in each score."""
-
-    @abstractmethod
-    def curvature(self, scores: Array, y: Array) -> Curvature: ...
-
-    @abstractmethod
-    def conjugate(self, dual: Array, y: Array) -> Array:
-        """Each row's sup over z of dual·z − loss(z), for a feasible dual."""
-
-    @abstractmethod
-    def best_constant(self, y: Array, weights: Array | None) -> Array:
-        """The K scores that fit best without X."""
-
-    def feasible(self, dual: Array, y: Array) -> Array:
-        """A nearby point at which the conjugate is finite."""
-        return dual
-
-    def slack(self, scores: Array, dual: Array, y: Array) -> tuple[Array, Array]:
-        """Each row's loss, and its share of the duality gap."""
-        value = self.evaluate(scores, y)[0]
-        return value, value + self.conjugate(dual, y) - (dual * scores).sum(axis=0)
-
-    def labels(self, y: Array) -> Array:
-        """Each row's class, counted from zero."""
-        return (y > 0).view(np.uint8) if self.classes == 2 else y
-
-    def class_scores(self, scores: Array) -> Array:
-        """A score for every class. One that has no output of its own scores zero."""
-        if self.outputs == self.classes:
-            return scores
-        parts = [scores, np.zeros((1, scores.shape[1]))]
-        return np.vstack(parts[::-1] if self.classes == 2 else parts)
-
-    def margins(self, scores: Array, y: Array) -> Array | None:
-        """For losses that fall for ever as certain margins grow, those margins."""
-        return None
 
 
 class Squared(Loss):
     """½(z − y)², with y of the scores' shape."""
 
     quadratic = True
-    row_rule = RowRule.SQUARED
+    row_rule = RowRule(TWO_SIDED, give=1.0)
 
     def __init__(self, outputs: int = 1) -> None:
         self.outputs = outputs
@@ -116,6 +36,9 @@ class Squared(Loss):
         offsets = y - origin[:, None]
         return origin + (offsets.mean(1) if weights is None else offsets @ weights / weights.sum())
 
+    def parts(self, y: Array) -> list[Part]:
+        return [Part(Squared(), target[None]) for target in y] if self.outputs > 1 else []
+
     def slack(self, scores: Array, dual: Array, y: Array) -> tuple[Array, Array]:
         # The general formula would cancel where y is far from zero.
         value, residuals = self.evaluate(scores, y)
@@ -127,7 +50,7 @@ class Logistic(Loss):
 
     classes = 2
     probabilistic = True
-    row_rule = RowRule.LOGISTIC
+    row_rule = RowRule(LOGISTIC)
 
     def evaluate(self, scores: Array, y: Array) -> tuple[Array, Array]:
         against = -y
@@ -151,6 +74,9 @@ class Logistic(Loss):
 
     def best_constant(self, y: Array, weights: Array | None) -> Array:
         return np.diff(_log_shares(self.labels(y), weights, 2))
+
+    def log_probabilities(self, scores: Array) -> Array:
+        return log_expit(np.vstack([-scores, scores]))
 
     def margins(self, scores: Array, y: Array) -> Array:
         return scores * y
@@ -202,6 +128,9 @@ class Softmax(Loss):
     def best_constant(self, y: Array, weights: Array | None) -> Array:
         logs = _log_shares(y, weights, self.classes)
         return logs - logs.mean() if self.shift_invariant else logs[:-1] - logs[-1]
+
+    def log_probabilities(self, scores: Array) -> Array:
+        return log_softmax(self.class_scores(scores), axis=0)
 
     def margins(self, scores: Array, y: Array) -> Array:
         lowered = self._lowered(scores)

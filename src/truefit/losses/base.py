@@ -1,0 +1,105 @@
+"""What a loss must provide."""
+
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
+import numpy as np
+
+from truefit.arrays import Array
+from truefit.kernels.rules import RowRule
+
+
+class Curvature(NamedTuple):
+    """Each row's second derivative in its K scores: diag(diagonal) − coupling · coupling'.
+
+    `own` is that matrix's diagonal, kept apart because the subtraction can cancel.
+    """
+
+    own: Array
+    diagonal: Array
+    coupling: Array | None = None
+
+    @classmethod
+    def uncoupled(cls, own: Array) -> "Curvature":
+        return cls(own, own)
+
+    def weighted(self, weights: Array | None) -> "Curvature":
+        if weights is None:
+            return self
+        if self.coupling is None:
+            return Curvature.uncoupled(self.own * weights)
+        return Curvature(self.own * weights, self.diagonal * weights, self.coupling * weights**0.5)
+
+    def times(self, change: Array) -> Array:
+        out = self.diagonal * change
+        if self.coupling is not None:
+            out -= self.coupling * (self.coupling * change).sum(axis=-2, keepdims=True)
+        return out
+
+
+class Part(NamedTuple):
+    loss: "Loss"
+    y: Array
+    rows: Array | None = None  # which rows take part, if not all
+
+
+class Loss(ABC):
+    outputs = 1
+    classes = 0  # none, for regression
+    probabilistic = False  # whether it is the negative logarithm of a class's probability
+    quadratic = False
+    smooth = True  # whether it has a derivative everywhere
+    stiffness = 0.0  # for a loss in linear and quadratic pieces, the curvature of the latter
+    shift_invariant = False  # whether adding one number to all K scores changes nothing
+    row_rule: RowRule | None = None  # its form in the kernels that take one row at a time
+
+    @abstractmethod
+    def evaluate(self, scores: Array, y: Array) -> tuple[Array, Array]:
+        """Each row's loss, and its derivative in each score."""
+
+    @abstractmethod
+    def curvature(self, scores: Array, y: Array) -> Curvature: ...
+
+    @abstractmethod
+    def conjugate(self, dual: Array, y: Array) -> Array:
+        """Each row's sup over z of dual·z − loss(z), for a feasible dual."""
+
+    @abstractmethod
+    def best_constant(self, y: Array, weights: Array | None) -> Array:
+        """The K scores that fit best without X."""
+
+    def feasible(self, dual: Array, y: Array) -> Array:
+        """A nearby point at which the conjugate is finite."""
+        return dual
+
+    def slack(self, scores: Array, dual: Array, y: Array) -> tuple[Array, Array]:
+        """Each row's loss, and its share of the duality gap."""
+        value = self.evaluate(scores, y)[0]
+        return value, value + self.conjugate(dual, y) - (dual * scores).sum(axis=0)
+
+    def labels(self, y: Array) -> Array:
+        """Each row's class, counted from zero."""
+        return (y > 0).view(np.uint8) if self.classes == 2 else y
+
+    def class_scores(self, scores: Array) -> Array:
+        """A score for every class. One that has no output of its own scores zero."""
+        if self.outputs == self.classes:
+            return scores
+        parts = [scores, np.zeros((1, scores.shape[1]))]
+        return np.vstack(parts[::-1] if self.classes == 2 else parts)
+
+    def log_probabilities(self, scores: Array) -> Array:
+        """Of every class, for a probabilistic loss."""
+        raise NotImplementedError
+
+    def rounded(self, stiffness: float) -> "Loss":
+        """For a loss that is not smooth, the same with its corners rounded to this curvature."""
+        raise NotImplementedError
+
+    def parts(self, y: Array) -> list[Part]:
+        """The independent problems, one for each output, if the loss falls apart into such."""
+        return []
+
+    def margins(self, scores: Array, y: Array) -> Array | None:
+        """For losses that fall for ever as certain margins grow, those margins."""
+        return None
