@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 from scipy.stats import multivariate_normal
+from threadpoolctl import threadpool_limits
 
 import truefit
 from truefit.model import choice
@@ -88,7 +89,8 @@ def test_the_search_never_sees_the_rows_that_judge_it(monkeypatch):
         "row_losses",
         lambda *given: events.append(("judge", set(given[0]))) or row_losses(*given),
     )
-    truefit.fit(table(600, A * B + NOISE), "y")
+    with threadpool_limits(1):  # so that the events of a fold stay together
+        truefit.fit(table(600, A * B + NOISE), "y")
     judged = [
         (fit, judge) for (a, fit), (b, judge) in pairwise(events) if (a, b) == ("fit", "judge")
     ]

@@ -4,19 +4,22 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from truefit import progress
+from truefit import progress, threads
 from truefit.model.curves.search import search, searchable
 from truefit.model.learners import ROUGH, Learner, Recipe
 from truefit.model.predictor import Predictor
 from truefit.model.sample import Sample, Split
 from truefit.model.scores import row_losses
 from truefit.model.summary import Tuning
+from truefit.model.walk import walk
 
 _VALIDATION_ROWS = 2000  # folds are run until so many rows have been scored
 _SEARCH_ROWS = 50_000
 _CHOOSING_ROWS = _SEARCH_ROWS * 5 // 4
 _ROWS_A_FEATURE = 20
 _FEWEST_SEARCH_ROWS = 40
+_WIDE = 1000  # features, from which a whole path of penalties costs far more than it is worth
+_WIDE_VALIDATION_ROWS = 600
 _LEAST_GAIN = 0.005
 
 
@@ -51,7 +54,7 @@ class Chooser:
             )
             return Choice(self.linear, None, None, account)
         progress.report("Tuning the penalty")
-        tuning, near = self.learner.tune(self.linear.terms, sample, splits, self.rule)
+        tuning, near = self._tune(sample, splits)
         linear = Recipe(self.linear.terms, tuning.value)
         account = f"{tuning.parameter} = {tuning.value:.3g}, chosen by cross-validation."
         if (
@@ -73,6 +76,15 @@ class Chooser:
         )
         return Choice(curved, bent, tuning, account)
 
+    def _tune(self, sample: Sample, splits: list[Split]) -> tuple[Tuning, Predictor]:
+        terms = self.linear.terms
+        if self.learner.curves and self.rule == "best" and sum(t.width for t in terms) > _WIDE:
+            enough = np.searchsorted(
+                np.cumsum([len(rows) for _, rows in splits]), _WIDE_VALIDATION_ROWS
+            )
+            return walk(self.learner, terms, sample, splits[: enough + 1])
+        return self.learner.tune(terms, sample, splits, self.rule)
+
     def _search(self, linear: Recipe, sample: Sample) -> Recipe | None:
         try:
             return search(self.learner, linear, sample.at_most(_SEARCH_ROWS, self.seed))
@@ -86,19 +98,19 @@ class Chooser:
 
         The search uses the target, so each fold runs its own.
         """
-        losses, curved = [], None
-        for fitted, scored in splits:
-            train, test = sample.take(fitted), sample.take(scored)
+
+        def judge(split: Split) -> tuple[list[np.ndarray], Recipe | None, Predictor]:
+            train, test = map(sample.take, split)
             curved = self._search(linear, train)
-            predictors = [
-                self.learner.fit(r, train, tol=ROUGH).predictor for r in (linear, curved) if r
-            ]
-            pair = [row_losses(test.y, p.scores(test.rows), sample.classes > 0) for p in predictors]
-            losses.append([pair[0], pair[0] - pair[-1]])
+            fits = [self.learner.fit(r, train, tol=ROUGH).predictor for r in (linear, curved) if r]
+            pair = [row_losses(test.y, fit.scores(test.rows), sample.classes > 0) for fit in fits]
+            return [pair[0], pair[0] - pair[-1]], curved, fits[-1]
+
+        losses, recipes, fits = zip(*threads.parallel(judge, splits), strict=True)
         scored = np.concatenate([rows for _, rows in splits])
         plain, saved = np.hstack(losses) * (1 if sample.weight is None else sample.weight[scored])
         if sample.groups is not None:  # rows of a group do not vary independently
             saved = np.bincount(np.unique(sample.groups[scored], return_inverse=True)[1], saved)
         error = saved.std() * np.sqrt(len(saved))
         clear = saved.sum() > max(error, _LEAST_GAIN * plain.sum())
-        return (saved.sum() / plain.sum() if clear else 0.0), curved, predictors[-1]
+        return (saved.sum() / plain.sum() if clear else 0.0), recipes[0], fits[0]

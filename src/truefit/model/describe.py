@@ -12,7 +12,7 @@ from truefit.model.text import number
 from truefit.tables.columns import Column
 from truefit.tables.table import counted, listing
 from truefit.tables.terms.base import Term
-from truefit.tables.terms.inputs import Rows
+from truefit.tables.terms.inputs import Input, Rows
 from truefit.tables.terms.levels import Levels
 from truefit.tables.terms.ngrams import Ngrams
 from truefit.tables.terms.numeric import Missing, Spline
@@ -105,7 +105,7 @@ def _shares(predictor: Predictor, rows: Rows) -> dict[tuple[str, ...], tuple[Wei
 
 def _main_effect(weighted: Weighted, kind: str, share: np.ndarray, rows: Rows) -> str:
     term, coef = next((pair for pair in weighted if not isinstance(pair[0], Missing)), weighted[0])
-    values = rows.columns[term.sources[0].column]
+    values = rows[Input(term.sources[0].column)]
     if isinstance(term, Missing):
         return f"{_signed(coef[0])} if missing"
     if isinstance(term, Ngrams):
@@ -132,7 +132,7 @@ def _main_effect(weighted: Weighted, kind: str, share: np.ndarray, rows: Rows) -
 
 def _interaction(names: Sequence[str], kinds: dict[str, str], share: np.ndarray, rows: Rows) -> str:
     def at(row: int) -> str:
-        place = ", ".join(_value(rows.columns[name], kinds[name], row) for name in names)
+        place = ", ".join(_value(rows[Input(name)], kinds[name], row) for name in names)
         return f"{_signed(share[row] - share.mean())} at ({place})"
 
     return f"from {at(int(share.argmin()))} to {at(int(share.argmax()))}"

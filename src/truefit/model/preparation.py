@@ -87,7 +87,7 @@ def _target_name(table: Table, target: str | int | None) -> str:
 def _groups(table: Table, column: str | int, usable: np.ndarray) -> np.ndarray:
     """A number for each group. A row with no group is a group of its own."""
     labels = read_labels(table.frame[table.find(column, "--group")]).gather(usable)
-    groups = labels.rank("dense").cast(pl.Int64).fill_null(0).to_numpy() - 1
+    groups = labels.cast(pl.String).rank("dense").cast(pl.Int64).fill_null(0).to_numpy() - 1
     alone = groups < 0
     groups[alone] = groups.max() + 1 + np.arange(alone.sum())
     if groups.max() < 1:

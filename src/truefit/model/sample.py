@@ -1,7 +1,7 @@
 """Rows with their targets, and honest ways to split them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,7 @@ class Sample:
     classes: int  # 0 for a quantity
     weight: np.ndarray | None = None
     groups: np.ndarray | None = None
+    _design: dict[Any, Any] = field(default_factory=dict, init=False)
 
     def __len__(self) -> int:
         return len(self.y)
@@ -33,7 +34,12 @@ class Sample:
         )
 
     def design(self, terms: Sequence[Term]) -> Any:
-        return to_design(terms, self.rows)
+        """The last design is kept, as one set of terms is often fitted several times."""
+        key = tuple(terms)
+        if key not in self._design:
+            self._design.clear()
+            self._design[key] = to_design(terms, self.rows)
+        return self._design[key]
 
     def splits(self, enough: int, seed: int) -> list[Split]:
         """Folds of a five-fold split, as many as it takes to score `enough` rows.

@@ -20,6 +20,7 @@ from truefit.tables.table import Layout, ReadOptions, Table, counted, listing, w
 from truefit.tables.target import Target, read_weights, usable_rows
 from truefit.tables.terms.inputs import Rows
 from truefit.tables.terms.levels import Levels
+from truefit.tables.values.cells import as_text, is_coded
 
 _BLOCK_ROWS = 1 << 16
 
@@ -130,6 +131,9 @@ class TableModel:
             results = {"prediction": to_series(self.target.classes).gather(logs.argmax(axis=1))}
             for label, chances in zip(self.target.labels, np.exp(logs.T), strict=True):
                 results[f"probability_{label}"] = pl.Series(chances)
+        kept = [
+            as_text(column) if table.from_text and is_coded(column) else column for column in kept
+        ]
         carried = {f"input_{c.name}" if c.name in results else c.name: c for c in kept}
         return pl.DataFrame(carried | results)
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from truefit import progress
+from truefit import progress, threads
 from truefit.errors import ConvergenceWarning, InputError
 from truefit.model import describe
 from truefit.model.choice import Choice, Chooser
@@ -82,8 +82,8 @@ def fit(
     if not terms:
         raise InputError("No column is left to predict from.")
     chooser = Chooser(learner, Recipe(terms), not linear, rule, seed)
-    with warnings.catch_warnings():  # only the final fit's certificate is the user's concern
-        warnings.simplefilter("ignore", ConvergenceWarning)
+    with threads.managed(), warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)  # only the final fit is the user's
         held_out, choice = _score_held_out(chooser, sample)
         if choice is None or len(sample) < _PLENTY_OF_ROWS:
             choice = chooser.choose(sample)

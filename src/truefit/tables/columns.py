@@ -9,7 +9,7 @@ from truefit.errors import InputError
 from truefit.tables.files.libsvm import PAIRS_TYPE
 from truefit.tables.table import ReadOptions, Table, counted, listing
 from truefit.tables.values import dates, labels, numbers
-from truefit.tables.values.cells import NO_VALUE, as_text, by_distinct, tidy
+from truefit.tables.values.cells import NO_VALUE, as_text, by_distinct, is_coded, tidy
 
 KINDS = ("number", "boolean", "category", "date", "time", "text")
 
@@ -90,7 +90,9 @@ def read_columns(
 
 
 def distinct_cells(cells: pl.Series, missing: Sequence[str] = ()) -> pl.Series:
-    return present_cells(as_text(cells).unique(maintain_order=True), missing)
+    return present_cells(
+        (cells if is_coded(cells) else as_text(cells)).unique(maintain_order=True), missing
+    )
 
 
 def present_cells(cells: pl.Series, missing: Sequence[str] = ()) -> pl.Series:
@@ -131,4 +133,4 @@ def _read_flags(cells: pl.Series, missing: Sequence[str]) -> tuple[pl.Series, pl
         keys = map(labels.label_key, tidy(distinct, missing).fill_null(""))
         return pl.Series([digits.get(key, key) for key in keys], dtype=pl.String)
 
-    return numbers.read_numbers(by_distinct(as_text(cells), spell))
+    return numbers.read_numbers(by_distinct(cells, spell))

@@ -50,7 +50,7 @@ def learn_terms(column: Column, rows: Rows, text: TextOptions) -> list[Term]:
         derived = rows[part]
         if derived.min() == derived.max():
             continue
-        if derived.dtype == pl.String:
+        if derived.dtype == pl.Enum:
             terms.append(Levels(part, Levels.learn(part, rows).levels))
         else:
             terms.append(Slope(part, float(derived.median())))  # type: ignore[arg-type]

@@ -18,9 +18,10 @@ from truefit.tables.columns import (
 from truefit.tables.files.libsvm import PAIRS_TYPE
 from truefit.tables.table import ReadOptions, Table, listing
 from truefit.tables.values import dates, labels, numbers
-from truefit.tables.values.cells import as_text
+from truefit.tables.values.cells import as_text, is_coded
 
 _SAMPLE = 2000
+_SHORT_WITH_DIGIT = r"^\D{0,20}\d.{0,40}$"
 _SENTINELS = (-99, -200, -999, -9999)
 _KEY_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uuid|zip|zip_?code|post_?code))$|[a-z]I[Dd]$|^(?i:id_)|编号"
@@ -101,10 +102,11 @@ class Typist:
             return "sparse"
         if cells.dtype in (pl.Date, pl.Datetime):
             return "date"
-        if cells.dtype in (pl.Categorical, pl.Enum):
+        if is_coded(cells) and not self.table.from_text:
             return "category"
         present = cells.drop_nulls()
         sample = present.sample(_SAMPLE, seed=0) if len(present) > _SAMPLE else present
+        sample = as_text(sample) if _is_textual(cells) else sample
         if not _is_textual(cells) or sample.cast(pl.Float64, strict=False).null_count() == 0:
             return _numeric_kind(sample)
         sample = present_cells(sample, self.options.missing)
@@ -122,10 +124,8 @@ class Typist:
             and keys & {*labels.FALSE}
         ):
             return "boolean"
-        if (
-            sample.str.contains(r"\d").sum() >= 0.1 * len(sample)
-            and (sample.str.len_bytes() < 60).any()
-        ):
+        # Skip the parsers where few cells could pass them.
+        if sample.str.contains(_SHORT_WITH_DIGIT).sum() > 0.1 * len(sample):
             unit = numbers.common_unit(distinct)
             readable = [numbers.read_numbers(sample, mark, unit)[0].is_not_null() for mark in ".,"]
             numeric = max(readable, key=pl.Series.sum)
@@ -147,7 +147,7 @@ class Typist:
 
     def _with_style(self, column: Column, cells: pl.Series) -> Column:
         given = self.options.decimal if column.kind == "number" else self.options.dates
-        if column.kind == "number" and cells.dtype == pl.String and _is_plain(cells):
+        if column.kind == "number" and _is_plain(as_text(cells)):
             return replace(column, style=given)
         distinct = distinct_cells(cells, self.options.missing)
         if column.kind == "number":
@@ -162,7 +162,7 @@ class Typist:
         if kind not in self._styles:
             sign = r"^\W*\d[\d .,]*[.,]\d+\W*$" if kind == "number" else r"^\d\d?[-/.]\d\d?[-/.]\d"
             found: set[str] = set()
-            for cells in self.table.frame.head(_SAMPLE).select(pl.col(pl.String)):
+            for cells in map(as_text, filter(_is_textual, self.table.frame.head(_SAMPLE))):
                 if 2 * cells.str.contains(sign).sum() > cells.count() and len(found - {"?"}) < 1:
                     found.add(evident_style(kind, distinct_cells(cells)) or "?")
             default = "." if kind == "number" and self.table.separator == "," else None
@@ -229,8 +229,9 @@ def _numeric_kind(sample: pl.Series) -> str:
 
 def _is_prose(sample: pl.Series, distinct: pl.Series) -> bool:
     # Scripts without spaces have about one word to two characters.
-    unspaced = distinct.str.count_matches(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]")
-    words = (distinct.str.count_matches(r"\S+") + unspaced // 3).to_numpy().mean()
+    some = distinct.head(200)
+    unspaced = some.str.count_matches(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]")
+    words = (some.str.count_matches(r"\S+") + unspaced // 3).to_numpy().mean()
     variety = len(distinct) / len(sample)
     return bool(
         (words >= 2 and variety > 0.5 and len(distinct) > 5) or (words >= 4 and len(distinct) > 50)
@@ -242,7 +243,8 @@ def _uselessness(values: pl.Series) -> str | None:
         return "empty"
     if values.dtype == PAIRS_TYPE or values.null_count():
         return None
-    return "constant" if (values == values[0]).all() else None
+    stored = values.to_physical()
+    return "constant" if (stored == stored[0]).all() else None
 
 
 def _is_identifier(column: Column, values: pl.Series, alone: bool) -> bool:

@@ -41,7 +41,8 @@ class Target:
                 f"{listing(values.gather(rows).unique(maintain_order=True))}, first in row "
                 f"{rows[0] + 1}. It knows {listing(self.labels, 10)}."
             )
-        others = values.filter(~values.is_in(self.labels)).unique(maintain_order=True)
+        spellings = values.unique(maintain_order=True).cast(pl.String)
+        others = spellings.filter(~spellings.is_in(self.labels))
         if len(others):
             pairs = zip(others.head(3), Lookup(self.labels).positions(others), strict=False)
             readings = ", ".join(f"{label!r} as {self.labels[at]!r}" for label, at in pairs)

@@ -6,11 +6,13 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import islice
+from typing import Any
 
 import polars as pl
 
 from truefit.errors import InputError
 from truefit.tables.table import Layout, counted, name_key, positional_names
+from truefit.tables.values.cells import as_text, coded
 from truefit.tables.values.numbers import looks_numeric
 
 BLANKS = " "  # any run of spaces and tabs
@@ -19,6 +21,7 @@ _CANDIDATES = ("\t", ";", "|", ",", "，")
 _NAMED = {"tab": "\t", "\\t": "\t", "space": BLANKS, "blank": BLANKS, "none": LINES}
 _WORD = re.compile(r'"((?:[^"]|"")*)"(?!\S)|(\S+)')
 _SAMPLE_ROWS = 200
+_LONG_FILE = 20  # times the sample
 
 Row = tuple[int, list[str]]  # the line on which it starts, and its cells
 
@@ -41,7 +44,7 @@ def read_grid(
         return _one_column(text.decode()), separator
     quoted = separator != "\t" or not _has_stray_quotes(text)
     width, _ = _usual_width(sample, separator, quoted)
-    grid = _split_regular(text, separator, quoted, width)
+    grid = _split_regular(text, separator, quoted, _storage(text, sample, separator, width))
     if grid is None:
         grid = _split_carefully(_rows(text.decode(), separator, quoted), width, notes)
     return grid, separator
@@ -133,11 +136,23 @@ def _has_stray_quotes(text: bytes) -> bool:
     )
 
 
-def _split_regular(text: bytes, separator: str, quoted: bool, width: int) -> pl.DataFrame | None:
-    """The fast way, for a file whose rows all have `width` cells; otherwise None."""
-    mark = separator.encode()
+def _storage(text: bytes, sample: str, separator: str, width: int) -> list[Any]:
+    """In a long file, a column whose values repeat is stored as codes, a quarter the size."""
+    if len(text) < _LONG_FILE * len(sample):
+        return [pl.String] * width
+    rows = [cells for _, cells in _rows(sample, separator, strict=False) if len(cells) == width]
+    repeats = [2 * len(set(cells)) < len(cells) for cells in zip(*rows, strict=True)]
+    return [coded() if repeated else pl.String for repeated in repeats or [False] * width]
+
+
+def _split_regular(
+    text: bytes, separator: str, quoted: bool, types: list[Any]
+) -> pl.DataFrame | None:
+    """The fast way, for a file whose rows all have a cell for each of `types`; otherwise None."""
+    mark, width = separator.encode(), len(types)
     has_quotes = quoted and b'"' in text
-    if separator == BLANKS or len(mark) > 1 or (has_quotes and mark + b' "' in text):
+    padded_quote = re.escape(mark) + rb' +"(?!"|\n|' + re.escape(mark) + b")"
+    if separator == BLANKS or len(mark) > 1 or (has_quotes and re.search(padded_quote, text)):
         return None
     try:
         grid = pl.read_csv(
@@ -145,7 +160,7 @@ def _split_regular(text: bytes, separator: str, quoted: bool, width: int) -> pl.
             has_header=False,
             separator=separator,
             quote_char='"' if has_quotes else None,
-            schema=dict.fromkeys(positional_names(width), pl.String),
+            schema=dict(zip(positional_names(width), types, strict=True)),
         )
     except pl.exceptions.PolarsError:
         return None
@@ -153,7 +168,7 @@ def _split_regular(text: bytes, separator: str, quoted: bool, width: int) -> pl.
     expected = grid.height * (width - 1)
     if has_quotes:
         expected += sum(
-            grid.select(pl.all().str.count_matches(separator, literal=True).sum()).row(0)
+            int(as_text(c).str.count_matches(separator, literal=True).sum()) for c in grid
         )
     return grid if text.count(mark) == expected else None
 

@@ -7,7 +7,7 @@ import polars as pl
 
 from truefit.errors import InputError
 from truefit.tables.table import Layout, Table, counted, listing, name_key, positional_names
-from truefit.tables.values.cells import PADDING, is_missing
+from truefit.tables.values.cells import PADDING, as_text, is_missing
 from truefit.tables.values.numbers import looks_numeric
 
 _TOP = 200  # rows looked at to tell the header from the data
@@ -61,7 +61,7 @@ def name_by_position(frame: pl.DataFrame, layout: Layout | None) -> pl.DataFrame
     if layout is not None:
         names = [n for n in layout.names if n != layout.target or frame.width >= len(layout.names)]
         extra = frame[:, len(names) :]
-        if frame.width < len(names) or any(not _blank(c.cast(pl.String)).all() for c in extra):
+        if frame.width < len(names) or any(not _blank(c).all() for c in extra):
             raise InputError(
                 f"the table has no header and {counted(frame.width, 'column')}; the model expects "
                 f"{len(layout.names)}, or {len(layout.names) - 1} without the target."
@@ -88,7 +88,7 @@ def _cells(row: Sequence[str | None]) -> Cells:
 
 
 def _blank(column: pl.Series) -> pl.Series:
-    return column.str.strip_chars(PADDING).fill_null("") == ""
+    return as_text(column).str.strip_chars(PADDING).fill_null("") == ""
 
 
 def _is_word(cell: str) -> bool:
@@ -177,7 +177,7 @@ def _without_total(frame: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
     words = [j for j, cell in enumerate(last) if _is_word(cell)]
     if len(words) != 1 or not _TOTAL.fullmatch(last[words[0]]):
         return frame
-    if (frame[:, words[0]].str.strip_chars(PADDING) == last[words[0]]).sum() > 1:
+    if (as_text(frame[:, words[0]]).str.strip_chars(PADDING) == last[words[0]]).sum() > 1:
         return frame  # a category like any other
     notes.append(f"Skipped the last row, {last[words[0]]!r}, as a row of totals.")
     return frame.head(-1)

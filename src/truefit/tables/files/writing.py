@@ -11,6 +11,7 @@ import polars as pl
 from truefit.errors import InputError
 from truefit.tables.files.atomic import replacing
 from truefit.tables.table import counted
+from truefit.tables.values.cells import as_text, is_coded
 
 _UNWRITTEN = (".xlsx", ".xls", ".ods", ".zip", ".bz2", ".xz", ".zst")
 
@@ -65,7 +66,9 @@ def _defuse_formulas(frame: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
         count += int(runs.sum())
         return ("'" + cells).zip_with(runs.fill_null(False), cells).alias(cells.name)
 
-    frame = pl.DataFrame([defuse(c) if c.dtype == pl.String else c for c in frame])
+    frame = pl.DataFrame(
+        [defuse(as_text(c)) if c.dtype == pl.String or is_coded(c) else c for c in frame]
+    )
     frame.columns = defuse(pl.Series(frame.columns)).to_list()
     note = (
         f"Put an apostrophe before {counted(count, 'cell')} that a spreadsheet would run as a "

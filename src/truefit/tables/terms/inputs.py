@@ -11,9 +11,15 @@ import polars as pl
 T = TypeVar("T")
 
 DAYS_A_YEAR = 365.2425
-_WEEKDAYS = pl.Series(["Thu", "Fri", "Sat", "Sun", "Mon", "Tue", "Wed"])  # from 1 January 1970
-_MONTHS = pl.Series(["Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec"]).str.split(" ").explode()
-_HOURS = pl.Series([f"{hour:02}" for hour in range(24)])
+
+
+def _names(names: str) -> pl.Series:
+    return pl.Series(names.split(), dtype=pl.Enum(names.split()))
+
+
+_WEEKDAYS = _names("Thu Fri Sat Sun Mon Tue Wed")  # from 1 January 1970
+_MONTHS = _names("Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec")
+_HOURS = _names(" ".join(f"{hour:02}" for hour in range(24)))
 
 
 def _hour(hours: pl.Series) -> pl.Series:
@@ -53,27 +59,42 @@ class Input:
 
 
 class Rows:
-    """The typed columns of a table. Remembers what several terms derive from them."""
+    """The typed columns of a table, or some of its rows. Remembers what terms derive from them."""
 
-    def __init__(self, columns: Mapping[str, pl.Series], count: int) -> None:
-        self.columns, self.count = columns, count
+    def __init__(
+        self, columns: Mapping[str, pl.Series], count: int, index: np.ndarray | None = None
+    ) -> None:
+        self._columns, self.count, self._index = columns, count, index
         self._derived: dict[Hashable, Any] = {}
+        self._whole: Rows | None = None
 
     def __getitem__(self, source: Input) -> pl.Series:
-        return PARTS[source.part](self.columns[source.column])
+        values = self._columns[source.column]
+        return PARTS[source.part](values if self._index is None else values[self._index])
 
-    def take(self, rows: np.ndarray) -> "Rows":
-        return Rows({name: values.gather(rows) for name, values in self.columns.items()}, len(rows))
+    def take(self, index: np.ndarray) -> "Rows":
+        """Some rows, which share the costly encodings of the whole table."""
+        some = Rows(self._columns, len(index), index if self._index is None else self._index[index])
+        some._whole = self._whole or self
+        return some
 
     def blocks(self, size: int) -> Iterator["Rows"]:
+        """The rows in runs that share nothing, so that memory stays bounded."""
         for start in range(0, self.count, size):
-            columns = {name: values.slice(start, size) for name, values in self.columns.items()}
+            names = map(Input, self._columns)
+            columns = {source.column: self[source].slice(start, size) for source in names}
             yield Rows(columns, min(size, self.count - start))
 
     def numbers(self, source: Input, fill: float) -> np.ndarray:
-        return self[source].fill_null(fill).to_numpy()
+        return self.once((source, fill), lambda: self[source].fill_null(fill).to_numpy())
 
     def once(self, key: Hashable, derive: Callable[[], T]) -> T:
         if key not in self._derived:
             self._derived[key] = derive()
         return self._derived[key]
+
+    def shared(self, key: Hashable, encode: Callable[["Rows"], Any]) -> Any:
+        """These rows of an array or sparse matrix that is computed once for the whole table."""
+        if self._whole is None:
+            return self.once(key, lambda: encode(self))
+        return self._whole.shared(key, encode)[self._index]

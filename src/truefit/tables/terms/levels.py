@@ -50,7 +50,7 @@ class Levels(Term):
 
     def codes(self, rows: Rows) -> np.ndarray:
         """Each row's feature, or -1."""
-        return rows.once(self, lambda: self._codes(rows))
+        return rows.shared(self, self._codes)
 
     def _codes(self, rows: Rows) -> np.ndarray:
         codes = self._lookup.positions(rows[self.source])

@@ -150,6 +150,9 @@ class Ngrams(Term):
         return pl.Series(self.vocabulary, dtype=pl.String)
 
     def encode(self, rows: Rows) -> Any:
+        return rows.shared(self, self._tf_idf)
+
+    def _tf_idf(self, rows: Rows) -> Any:
         grams, counts = _counts(self.source, rows, self.splitter)
         feature = _buckets(grams, self.width) if self.hashed else _positions(grams, self._known)
         matrix = _regroup(counts, feature, self.width)

@@ -31,6 +31,9 @@ class Pairs(Term):
         return [f"feature_{index}" for index in self.indices]
 
     def encode(self, rows: Rows) -> Any:
+        return rows.shared(self, self._matrix)
+
+    def _matrix(self, rows: Rows) -> Any:
         from scipy import sparse
 
         row, index, value = (column.to_numpy() for column in flatten(rows[self.source]))

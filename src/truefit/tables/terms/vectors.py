@@ -102,7 +102,7 @@ class Sentences(Term):
 
 
 def _embed(source: Input, rows: Rows, encoder: str) -> np.ndarray:
-    return rows.once((source, encoder), lambda: _load(encoder).embed(rows[source].to_list()))
+    return rows.shared((source, encoder), lambda all_: _load(encoder).embed(all_[source].to_list()))
 
 
 class _Network:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
+import numpy as np
 import polars as pl
 
 PADDING = "".join(map(chr, range(33))) + "\x7f\xa0\u2009\u200b\u202f\u3000\ufeff"
@@ -38,10 +39,23 @@ def tidy(cells: pl.Series, missing: Sequence[str], form: str = "NFKC") -> pl.Ser
     return cells.set(absent.fill_null(False), None)
 
 
+def coded() -> pl.DataType:
+    """A type that stores each distinct string once, and four bytes a row."""
+    return pl.Categorical(pl.Categories.random())
+
+
+def is_coded(cells: pl.Series) -> bool:
+    return cells.dtype in (pl.Categorical, pl.Enum)
+
+
 def by_distinct(cells: pl.Series, convert: Callable[[pl.Series], pl.Series]) -> pl.Series:
-    """`convert(cells)`, computed once for each distinct value."""
-    distinct = cells.drop_nulls().unique()
-    converted = convert(distinct)
-    if distinct.is_empty():
-        return pl.repeat(None, len(cells), dtype=converted.dtype, eager=True).alias(cells.name)
-    return cells.replace_strict(distinct, converted, default=None, return_dtype=converted.dtype)
+    """`convert` applied to the cells as text, but computed once for each distinct value."""
+    if not is_coded(cells):
+        cells = as_text(cells).cast(coded())
+    distinct = cells.unique().drop_nulls()
+    converted = convert(distinct.cast(pl.String))
+    codes = distinct.to_physical().to_numpy()
+    places = np.zeros(int(codes.max(initial=0)) + 1, np.uint32)
+    places[codes] = np.arange(len(codes))
+    by_code = converted.extend_constant(None, 1).gather(places)
+    return by_code.gather(cells.to_physical()).alias(cells.name)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import polars as pl
 
-from truefit.tables.values.cells import NO_VALUE, as_text, by_distinct, tidy
+from truefit.tables.values.cells import NO_VALUE, by_distinct, coded, tidy
 
 _CLOCK = (
     r"(?<hour>\d\d?)[:.](?<minute>\d\d)(?:[:.](?<second>\d\d(?:[.,]\d+)?))? ?(?<half>am|pm)?"
@@ -127,6 +127,8 @@ def read_times(column: pl.Series, missing: Sequence[str] = ()) -> tuple[pl.Serie
 def _read(
     column: pl.Series, parse: Callable[[pl.Series], pl.Series], missing: Sequence[str]
 ) -> tuple[pl.Series, pl.Series]:
-    cells = by_distinct(as_text(column), lambda distinct: tidy(distinct, [*NO_VALUE, *missing]))
+    cells = by_distinct(
+        column, lambda distinct: tidy(distinct, [*NO_VALUE, *missing]).cast(coded())
+    )
     values = by_distinct(cells, parse)
     return values, (values.is_null() & cells.is_not_null()).arg_true()

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import polars as pl
 
-from truefit.tables.values.cells import NO_LABEL, as_text, by_distinct, tidy
+from truefit.tables.values.cells import NO_LABEL, by_distinct, coded, tidy
 
 TRUE = ("true", "yes", "y", "t", "on", "是")
 FALSE = ("false", "no", "n", "f", "off", "否")
@@ -16,7 +16,7 @@ _WHOLE = re.compile(r"\+?(-?)0*(\d+)(?:[.,]0{0,2})?")
 
 def read_labels(column: pl.Series, missing: Sequence[str] = ()) -> pl.Series:
     """Strings without padding, or null."""
-    return by_distinct(as_text(column), lambda d: tidy(d, [*NO_LABEL, *missing], "NFC"))
+    return by_distinct(column, lambda d: tidy(d, [*NO_LABEL, *missing], "NFC").cast(coded()))
 
 
 def label_key(label: str) -> str:
@@ -29,7 +29,7 @@ def label_key(label: str) -> str:
 
 def count_labels(labels: pl.Series) -> tuple[dict[str, int], list[tuple[str, str]]]:
     """Rows for each label, commonest first, and the (rarer, commoner) spellings merged."""
-    counts = labels.drop_nulls().alias("label").value_counts()
+    counts = labels.drop_nulls().alias("label").value_counts().cast({"label": pl.String})
     totals: dict[str, int] = {}
     usual: dict[str, str] = {}
     merged = []
