@@ -25,6 +25,7 @@ _HOMES = {
     "RidgeCV": "estimators",
     "SequenceTagger": "tagging.tagger",
     "default_templates": "tagging.features",
+    "read_conll": "tagging.conll",
     "tagging_scores": "tagging.scores",
     "Curve": "estimators.path",
     "Path": "estimators.path",

@@ -9,11 +9,17 @@ def evaluate(
     model: ModelPath, data: Data, weight: Weight = None, json: Json = False, **reading: Any
 ) -> None:
     """Score a model on rows that include the target, beside a trivial baseline."""
-    from truefit.model.table_model import load_table_model
+    from truefit.model.file import load
+    from truefit.model.table_model import as_table_model
     from truefit.tables.table import counted
 
+    if hasattr(loaded := load(model), "chain_"):
+        from truefit.cli import tagging
+
+        tagging.refuse(weight=weight)
+        return tagging.evaluate(loaded, data, json, reading)
     with console.working():
-        fitted = load_table_model(model)
+        fitted = as_table_model(loaded, model)
         table, options = fitted.read(data, reading)
         result = fitted.assess(table, options, weight)
     console.tell_notes(table.notes)

@@ -26,7 +26,10 @@ def fit(
     ] = None,
     task: Annotated[
         str | None,
-        Option(metavar="regression|classification", help="By default, inferred from the target."),
+        Option(
+            metavar="regression|classification|tagging",
+            help="By default, inferred from the data. Tagging reads a CoNLL file.",
+        ),
     ] = None,
     model: Annotated[
         str,
@@ -74,8 +77,16 @@ def fit(
     **reading: Any,
 ) -> None:
     """Fit and tune a model, and say what it found."""
+    from truefit.tagging.conll import looks_tagged
+
     if output is not None:
         check_output(output, data)
+    if task == "tagging" or (task is None and model == "auto" and looks_tagged(data, target)):
+        from truefit.cli import tagging
+
+        tagging.refuse(model=model != "auto", type=types, weight=weight, group=group)
+        tagging.fit(data, target, drop or [], seed, output, json, reading)
+        return _tell_where(output)
     with console.working():
         fitted = truefit.fit(
             data,
@@ -100,6 +111,10 @@ def fit(
         console.show_json(fitted.summary().to_dict())
     else:
         console.show(str(fitted.summary()))
+    _tell_where(output)
+
+
+def _tell_where(output: Path | None) -> None:
     console.tell(f"Saved to {output}" if output else "Not saved; -o model.truefit would keep it.")
 
 

@@ -15,8 +15,8 @@ ModelPath = Annotated[Path, Argument(help="A model file from `truefit fit`.", sh
 Data = Annotated[
     str,
     Argument(
-        help="CSV, TSV, blank-separated text, Parquet, Excel, JSON Lines or LIBSVM, compressed or "
-        "not; - for standard input.",
+        help="CSV, TSV, blank-separated text, Parquet, Excel, JSON Lines, LIBSVM or CoNLL, "
+        "compressed or not; - for standard input.",
         show_default=False,
     ),
 ]

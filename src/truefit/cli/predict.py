@@ -27,14 +27,23 @@ def predict(
     json: Annotated[bool, Option("--json", help="Print a JSON array, not CSV.")] = False,
     **reading: Any,
 ) -> None:
-    """Write one row for each row of DATA: `prediction`, then class probabilities."""
-    from truefit.model.table_model import load_table_model
+    """Write one row for each row of DATA: `prediction`, then class probabilities.
+
+    A tagger writes the CoNLL lines of DATA, each with its predicted tag added.
+    """
+    from truefit.model.file import load
+    from truefit.model.table_model import as_table_model
     from truefit.tables.files.writing import write_table
 
     if output is not None:
         check_output(output, model, data)
+    if hasattr(loaded := load(model), "chain_"):
+        from truefit.cli import tagging
+
+        tagging.refuse(keep=keep)
+        return tagging.predict(loaded, data, output, json, reading)
     with console.working():
-        fitted = load_table_model(model)
+        fitted = as_table_model(loaded, model)
         table, options = fitted.read(data, reading)
         predictions = fitted.tabulate(table, options, keep or ())
     notes = write_table(predictions, output, ".json" if json else ".csv")

@@ -31,18 +31,21 @@ def _mix(key: np.uint64, value: np.uint64) -> np.uint64:
 
 
 @kernel
-def hash_views(characters: Array, starts: Array, columns: int, views: Array, forms: Array) -> Array:
+def hash_views(
+    characters: Array, lengths: Array, columns: int, views: Array, forms: Array
+) -> Array:
     """A key for each view (its kind, length and column) of each token.
 
-    `starts` cuts `characters` into cells, row by row. `forms` gives each character's lower case
+    `lengths` cuts `characters` into cells, row by row. `forms` gives each character's lower case
     and shape; its last entry serves all the characters beyond it.
     """
-    out = np.empty((len(views), (len(starts) - 1) // columns), np.uint64)
-    last = len(forms) - 1
+    out = np.empty((len(views), len(lengths) // columns), np.uint64)
+    ends, last = np.cumsum(lengths), len(forms) - 1
     for token in range(out.shape[1]):
         for view in range(len(views)):
             kind, length, column = views[view, 0], views[view, 1], views[view, 2]
-            start, stop = starts[token * columns + column], starts[token * columns + column + 1]
+            cell = token * columns + column
+            start, stop = ends[cell] - lengths[cell], ends[cell]
             if kind == View.PREFIX.value:
                 stop = min(stop, start + length)
             elif kind == View.SUFFIX.value:

@@ -13,6 +13,8 @@ from truefit.kernels.jit import kernel, strict_kernel
 from truefit.kernels.lanes import LANES, add, load, multiply, prefetch, spread, store
 from truefit.kernels.layouts import Rows, entry, span
 
+SPARSEST = 8  # a list becomes a row once it would hold more than one state in so many
+
 # `timed` sums each change times the step at which it came, from which the average follows.
 NODE = np.dtype([("next", "i4"), ("state", "i4"), ("weight", "f4"), ("timed", "f4")])
 
@@ -29,8 +31,10 @@ class TagWeights(NamedTuple):
         rows = np.zeros((1, -(-states // LANES) * LANES), np.float32)
         return cls(np.zeros(features, np.int32), rows, rows, np.zeros(1, NODE), np.ones(2, np.intp))
 
-    def with_room(self, rows: int, nodes: int) -> "TagWeights":
-        """The same weights, with space for that many more rows and nodes."""
+    def with_room(self, changes: int) -> "TagWeights":
+        """The same weights, with space for what so many changes can add."""
+        nodes = self.used[1] + changes
+        rows = 1 + min(len(self.place), nodes * SPARSEST // self.rows.shape[1])
         return self._replace(
             rows=_grown(self.rows, self.used[0], rows),
             timed_rows=_grown(self.timed_rows, self.used[0], rows),
@@ -38,11 +42,11 @@ class TagWeights(NamedTuple):
         )
 
 
-def _grown(array: Array, used: int, more: int) -> Array:
-    if used + more <= len(array):
+def _grown(array: Array, used: int, needed: int) -> Array:
+    if needed <= len(array):
         return array
     # Pages of zeros take no memory until written. A row must not straddle cache lines.
-    raw = np.zeros(2 * (used + more) * array[:1].nbytes + 64, np.uint8)
+    raw = np.zeros((needed + len(array)) * array[:1].nbytes + 64, np.uint8)
     start = -raw.ctypes.data % 64
     larger = raw[start : start - 64].view(array.dtype).reshape(-1, *array.shape[1:])
     larger[:used] = array[:used]
@@ -61,7 +65,7 @@ def change(weights: TagWeights, features: Array, states: Array, amounts: Array, 
         node, length = -place[feature], 0
         while node > 0 and nodes[node].state != state:
             node, length = nodes[node].next, length + 1
-        if node == 0 and length < 2 * rows.shape[1] // LANES:
+        if node == 0 and length * SPARSEST < rows.shape[1]:
             node = used[1]
             used[1] += 1
             nodes[node].next, nodes[node].state = -place[feature], state

@@ -175,8 +175,8 @@ class TableModel:
         )
 
 
-def load_table_model(path: str | os.PathLike) -> TableModel:
-    model = file.load(path)
+def as_table_model(model: Any, path: str | os.PathLike) -> TableModel:
+    """What was loaded from `path`, if it can read a table."""
     if not isinstance(model, TableModel):
         raise InputError(
             f"{path} holds a bare {type(model).__name__}, which knows nothing of files or columns. "

@@ -74,7 +74,7 @@ class Chain:
     @cached_property
     def _tables(self) -> tuple[Templates | Dicts, Vocabulary, TagWeights, Array]:
         size, matrix = len(self.moves), self.weights
-        weights = TagWeights.empty(len(self.keys) + 1, size).with_room(len(self.keys), matrix.nnz)
+        weights = TagWeights.empty(len(self.keys) + 1, size).with_room(matrix.nnz)
         features = np.repeat(np.arange(len(self.keys), dtype=np.int32), np.diff(matrix.indptr))
         states, amounts = matrix.indices.astype(np.int32), matrix.data.astype(np.float32)
         tag_weights.change(weights, features, states, amounts, 0)

@@ -96,7 +96,7 @@ class Templates:
         return CodeRows(frozen(hashing.find_keys(keys, *vocabulary)), self._no_offsets)
 
     def _hashes(self, sentences: Sentences) -> Array:
-        return _hash_cells(sentences.cells(self.columns), self.columns, self.views)
+        return _hash_cells(*sentences.cells(self.columns), self.columns, self.views)
 
 
 class Dicts:
@@ -125,7 +125,8 @@ class Dicts:
             flat = [_flat_token(sentences, at) for at in range(len(sentences.items))]
             starts, pairs, distinct = _number_pairs(flat)
             named = [_feature(*pair) for pair in distinct]
-        keys = _hash_cells([name for name, _ in named], 1, np.zeros((1, 3), np.intp))[0]
+        names = [name for name, _ in named]
+        keys = _hash_cells(names, "".join(names), 1, np.zeros((1, 3), np.intp))[0]
         return starts, pairs, keys, np.array([value for _, value in named], np.float64)
 
 
@@ -197,10 +198,10 @@ def _parse(template: Any, columns: int) -> Iterator[tuple[tuple[int, int, int], 
         )
 
 
-def _hash_cells(cells: list[str], columns: int, views: Array) -> Array:
-    characters = np.frombuffer("".join(cells).encode("utf-32-le", "surrogatepass"), np.uint32)
-    starts = np.fromiter(chain((0,), map(len, cells)), np.intp, len(cells) + 1).cumsum()
-    return hashing.hash_views(characters, starts, columns, views, _character_forms())
+def _hash_cells(cells: list[str], text: str, columns: int, views: Array) -> Array:
+    characters = np.frombuffer(text.encode("utf-32-le", "surrogatepass"), np.uint32)
+    lengths = np.fromiter(map(len, cells), np.intp, len(cells))
+    return hashing.hash_views(characters, lengths, columns, views, _character_forms())
 
 
 @cache

@@ -57,16 +57,17 @@ class Sentences(NamedTuple):
         first = self.items[0]
         return DICTS if isinstance(first, Mapping) else len(_as_cells(first))
 
-    def cells(self, columns: int) -> list[str]:
-        """The text of every token's columns, row by row."""
-        kinds = set(map(type, self.items))
-        if columns == 1 and kinds == {str}:
-            return self.items
-        if kinds <= {tuple, list} and set(map(len, self.items)) == {columns}:
-            cells = list(chain.from_iterable(self.items))
-            if set(map(type, cells)) == {str}:
-                return cells
-        return [cell for at in range(len(self.items)) for cell in self._checked(at, columns)]
+    def cells(self, columns: int) -> tuple[list[str], str]:
+        """The text of every token's columns, row by row, and all of it joined."""
+        cells = self.items
+        if columns > 1:
+            plain = set(map(type, cells)) <= {tuple, list} and set(map(len, cells)) == {columns}
+            cells = list(chain.from_iterable(cells)) if plain else [None]
+        try:
+            return cells, "".join(cells)
+        except TypeError:
+            cells = [cell for at in range(len(self.items)) for cell in self._checked(at, columns)]
+            return cells, "".join(cells)
 
     def _checked(self, at: int, columns: int) -> list[str]:
         token = self.items[at]

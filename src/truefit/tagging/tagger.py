@@ -45,6 +45,9 @@ class SequenceTagger(Estimator):
     chain_ : The templates, weights and transitions.
     """
 
+    # If fitted on a CoNLL file: its width, the columns of the tokens, and that of the tags.
+    file_layout_: tuple[int, tuple[int, ...], int] | None = None
+
     def __init__(
         self,
         *,
@@ -84,7 +87,8 @@ class SequenceTagger(Estimator):
         self.chain_ = Chain(templates, columns, keys[used], weights[used], moves, states.tags)
         self.classes_ = np.array(sorted(set(states.tags)), object)
         self.scheme_, self.n_iter_ = scheme, len(self.mistakes_)
-        self._characters = columns == 1 and all(len(cell) == 1 for cell in tokens.cells(1))
+        self.__dict__.pop("file_layout_", None)
+        self._characters = columns == 1 and all(len(cell) == 1 for cell in tokens.cells(1)[0])
         return self
 
     def predict(self, sentences: Any) -> list[list[Any]]:

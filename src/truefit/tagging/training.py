@@ -55,8 +55,7 @@ def train(
             random.shuffle(order)
         mistakes.append(0)
         for batch in _batches(order, entries):
-            room = int(entries[batch].sum())
-            weights = weights.with_room(min(room, features), 2 * room)
+            weights = weights.with_room(2 * int(entries[batch].sum()))
             mistakes[-1] += sequences.learn(rows, lesson, batch, steps, weights, moves, size - 1)
             steps += len(batch)
         progress.report(f"Pass {len(mistakes)} of {passes}: {mistakes[-1]:,} tokens corrected")
