@@ -12,12 +12,14 @@ import tempfile
 import warnings
 from collections.abc import Callable
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import pandas as pd
 from sklearn.metrics import accuracy_score, log_loss
-from sklearn.model_selection import train_test_split
+from sklearn.model_selection import StratifiedKFold
+from threadpoolctl import threadpool_limits
 
 import truefit
 from benchmarks.datasets import flights, shared
@@ -25,18 +27,21 @@ from benchmarks.measure import timed
 from benchmarks.tables import peers
 from benchmarks.tables.datasets import FLIGHT_CATEGORIES, late_flights
 
+Split = tuple[pd.DataFrame, pd.DataFrame]
+
 
 class Job(NamedTuple):
-    """Files to learn from and to test on, and each side's way from the first to a model."""
+    """Rows to learn from and to test on, and the peer's way from the first to a model."""
 
-    split: Callable[[], list[pd.DataFrame]]
+    splits: Callable[[], list[Split]]
     peer: Callable[[pd.DataFrame], Any]
     types: dict[str, str]
     modes: tuple[bool, ...] = (False,)  # the values of `linear` to time
 
 
-def _halves(frame: pd.DataFrame, test_size: float) -> list[pd.DataFrame]:
-    return train_test_split(frame, test_size=test_size, random_state=0, stratify=frame.y)
+def _folds(frame: pd.DataFrame, folds: int = 4, used: int = 4) -> list[Split]:
+    splits = StratifiedKFold(folds, shuffle=True, random_state=0).split(frame, frame.y)
+    return [(frame.iloc[train], frame.iloc[test]) for train, test in islice(splits, used)]
 
 
 def _labelled_lines(name: str) -> pd.DataFrame:
@@ -59,29 +64,27 @@ def _text_peer(frame: pd.DataFrame, chinese: bool = False) -> Any:
     return peers.text(chinese).fit(frame, frame.y)
 
 
+def _r8() -> list[Split]:
+    return [tuple(_labelled_lines(f"r8-{part}-all-terms.txt") for part in ("train", "test"))]
+
+
+def _waimai() -> pd.DataFrame:
+    return pd.read_csv(shared("text/waimai_10k.csv"), header=0, names=["y", "text"])
+
+
 JOBS = {
     "flights": Job(
-        lambda: _halves(late_flights().rename(columns={"late": "y"}), 0.05),
+        lambda: _folds(late_flights().rename(columns={"late": "y"}), 20, 1),
         _table_peer,
         dict.fromkeys(FLIGHT_CATEGORIES, "category"),
         (True, False),
     ),
     "flights, all columns": Job(
-        lambda: _halves(_all_flight_columns(), 0.05), _table_peer, {}, (True, False)
+        lambda: _folds(_all_flight_columns(), 20, 1), _table_peer, {}, (True, False)
     ),
-    "R8": Job(
-        lambda: [_labelled_lines(f"r8-{p}-all-terms.txt") for p in ("train", "test")],
-        _text_peer,
-        {},
-    ),
-    "SMS spam": Job(lambda: _halves(_labelled_lines("SMSSpamCollection"), 0.25), _text_peer, {}),
-    "waimai_10k": Job(
-        lambda: _halves(
-            pd.read_csv(shared("text/waimai_10k.csv"), header=0, names=["y", "text"]), 0.25
-        ),
-        partial(_text_peer, chinese=True),
-        {},
-    ),
+    "R8": Job(_r8, _text_peer, {}),
+    "SMS spam": Job(lambda: _folds(_labelled_lines("SMSSpamCollection")), _text_peer, {}),
+    "waimai_10k": Job(lambda: _folds(_waimai()), partial(_text_peer, chinese=True), {}),
 }
 
 
@@ -96,7 +99,13 @@ def _sides(job: Job, train: Path) -> dict[str, Callable[[], Any]]:
         )
         for linear in job.modes
     }
-    return {"scikit-learn": lambda: job.peer(_read(job, train))} | ours
+
+    def peer() -> Any:
+        # Its L-BFGS is slower with more BLAS threads than with one.
+        with threadpool_limits(1, "blas"):
+            return job.peer(_read(job, train))
+
+    return {"scikit-learn": peer} | ours
 
 
 def _peak_bytes(name: str, side: str, train: Path) -> float:
@@ -112,26 +121,30 @@ def _print_peak(name: str, side: str, train: Path) -> None:
 
 
 def race(name: str, folder: Path) -> None:
-    job, (train, test) = JOBS[name], (folder / "train.csv", folder / "test.csv")
-    frames = job.split()
-    for frame, path in zip(
-        [*frames, frames[0].head(3000)], (train, test, folder / "small.csv"), strict=True
-    ):
-        frame.to_csv(path, index=False)
-    new, theirs = _read(job, test), None
+    job, train, test = JOBS[name], folder / "train.csv", folder / "test.csv"
+    splits, theirs = job.splits(), None
+    splits[0][0].head(1000).to_csv(folder / "small.csv", index=False)
     for side, fit in _sides(job, train).items():
-        seconds, _, model = timed(fit)
-        if seconds < 20:
-            seconds = statistics.median(timed(fit)[0] for _ in range(5 if seconds < 2 else 3))
-        peak = _peak_bytes(name, side, train)
-        theirs = theirs or (seconds, peak)
-        print(
-            f"| {name} | {side} | {seconds:.2f} s | {theirs[0] / seconds:.1f}× | "
-            f"{peak / 2**20:.0f} MB "
-            f"| {accuracy_score(new.y, model.predict(new)):.4f} "
-            f"| {log_loss(new.y, model.predict_proba(new), labels=model.classes_):.4f} |",
-            flush=True,
+        timed(_sides(job, folder / "small.csv")[side])
+        times, scores = [], []
+        for fitted, scored in splits:
+            fitted.to_csv(train, index=False)
+            scored.to_csv(test, index=False)
+            seconds, _, model = timed(fit)
+            times += [seconds, *(timed(fit)[0] for _ in range(2 * (seconds < 5 / len(splits))))]
+            new = _read(job, test)
+            loss = log_loss(new.y, model.predict_proba(new), labels=model.classes_)
+            scores.append((accuracy_score(new.y, model.predict(new)), loss))
+        seconds, (accuracy, loss) = (
+            statistics.median(times),
+            map(statistics.mean, zip(*scores, strict=True)),
         )
+        memory = f"{_peak_bytes(name, side, train) / 2**20:.0f} MB" if len(job.modes) > 1 else ""
+        theirs = theirs or seconds
+        cells = (
+            f"{seconds:.2f} s | {theirs / seconds:.1f}× | {memory} | {accuracy:.4f} | {loss:.4f}"
+        )
+        print(f"| {name} | {side} | {cells} |", flush=True)
 
 
 def main(arguments: list[str]) -> None:

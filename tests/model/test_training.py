@@ -213,6 +213,13 @@ def test_a_column_that_gives_the_target_away_is_named(target, leak):
     assert not truefit.fit(line().with_columns(y=target), "y", linear=True).summary().warnings
 
 
+@pytest.mark.filterwarnings("ignore::truefit.DataWarning")
+def test_a_column_that_separates_the_classes_is_named_when_no_optimum_exists():
+    table = line().select(size="x0", y=pl.col("x0") > 0)
+    with pytest.warns(truefit.ConvergenceWarning, match="separated by 'size'"):
+        assert not truefit.fit(table, "y", model="unpenalised").certificate_.converged
+
+
 def test_columns_that_add_up_to_the_target_are_named():
     with pytest.warns(DataWarning, match="'x0', 'x1' together"):
         truefit.fit(line(spread=0), "y")

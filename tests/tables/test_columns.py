@@ -58,6 +58,8 @@ def test_an_ambiguous_comma_is_settled_by_evidence_or_an_option_and_never_guesse
     german = typist({"x": cells, "y": ["1.234", "5.678"], "z": ["2,5", "3,25"]}, ";")
     values = german.type_columns("xy", {}).values
     assert (values["x"][0], values["y"][0]) == (1.234, 1234)
+    hosts = typist({"ip": ["10.100.200.250", "10.0.0.1"], "y": ["1.234", "5.678"]}, ";")
+    assert hosts.type_columns("y", {}).values["y"][0] == 1.234
 
 
 @pytest.mark.parametrize(
@@ -76,6 +78,7 @@ def test_times_and_months():
     assert infer(["2024-01-31 3:30:15.5 pm"])[1] == [days(2024, 1, 31, 15, 30, 15, 500000)]
     assert infer(["2024-03", "Apr 2024"])[1] == [days(2024, 3, 1), days(2024, 4, 1)]
     assert infer(["18.00.00", "6:30 am"]) == ("time", [18, 6.5])
+    assert infer(["45322", "45323"], "order_date")[1] == [days(2024, 1, 31), days(2024, 2, 1)]
     assert infer([20240131, 20240201], "order_date")[1] == [days(2024, 1, 31), days(2024, 2, 1)]
 
 

@@ -156,6 +156,7 @@ def test_nothing_is_skipped_in_silence(form, note):
         (SAME["Excel"][:-200], "cut short"),
         (zipped(a=CLEAN, b=CLEAN), "'a', 'b'"),
         ('{"a": 1}\n{"a": }\n', "line 2 is not valid JSON"),
+        ('// rents\n{"a": 1}\n', "line 1 is not valid JSON"),
         ("1 1:2 2:3\n0 1:4\n1 1:2 2:3\n1 1:x\n", "line 4"),
         (b"\x89PNG\r\n\x1a\n" + bytes(range(256)), "not a table"),
     ],
@@ -204,6 +205,12 @@ def test_whatever_a_csv_writer_quotes_is_read_back(texts, separator):
     rows = [(str(number), text, "1") for number, text in enumerate(texts)]
     csv.writer(buffer := io.StringIO(), delimiter=separator).writerows([("n", "text", "y"), *rows])
     assert read(buffer.getvalue()).frame.rows() == rows
+
+
+def test_pandas_periods_and_intervals_are_read_as_they_print():
+    months = pd.period_range("1970-01", periods=2, freq="M")
+    frame = pd.DataFrame({"month": months, "band": pd.cut([1, 3], [0, 2, 4])})
+    assert typed(frame) == {"month": [0, 31], "band": ["(0, 2]", "(2, 4]"]}
 
 
 def test_repeated_and_absent_names_are_made_distinct():

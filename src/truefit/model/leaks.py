@@ -33,7 +33,7 @@ def _explained(term: Term, sample: Sample) -> Iterator[float]:
         if len(values) > 1:
             bins = min(len(values), len(x) // 4)
             yield _explained_by_groups(rank * bins // len(values), sample)
-        if len(values) > 1 and not sample.classes:
+        if x.std() > 0 and not sample.classes:
             yield np.corrcoef(x, sample.y)[0, 1] ** 2
         if len(values) > 2 and sample.classes:  # do the classes come in runs along the column?
             by_value = sample.y[np.lexsort((np.arange(len(x)) % 2, x))]

@@ -1,5 +1,6 @@
 """`truefit.fit`: from a table to a tuned model, with an honest score."""
 
+import re
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -12,7 +13,7 @@ from truefit.errors import ConvergenceWarning, InputError
 from truefit.model import describe
 from truefit.model.choice import Choice, Chooser
 from truefit.model.leaks import leaking_columns
-from truefit.model.learners import ROUGH, Recipe, find_learners
+from truefit.model.learners import ROUGH, Fit, Learner, Recipe, find_learners
 from truefit.model.preparation import Prepared, Roles, prepare
 from truefit.model.sample import Sample
 from truefit.model.scores import constant_scores, measure
@@ -68,6 +69,8 @@ def fit(
     """
     if rule not in ("best", "1se"):
         raise InputError(f"--rule is 'best' or '1se', not {rule!r}.")
+    if seed < 0:
+        raise InputError(f"--seed cannot be negative, as {seed} is.")
     learners, text_options = find_learners(model), TextOptions(text, text_size, text_encoder)
     if task is None and not all(learners):
         task = "regression" if learners[0] else "classification"
@@ -88,7 +91,7 @@ def fit(
         if choice is None or len(sample) < _PLENTY_OF_ROWS:
             choice = chooser.choose(sample)
     progress.report("Fitting all rows")
-    predictor, certificate = learner.fit(choice.recipe, sample, choice.near)
+    predictor, certificate = _final_fit(learner, choice, sample)
     progress.report("Summarising")
     labels = table.target.labels
     effects = describe.effects(
@@ -141,6 +144,18 @@ def _score_held_out(chooser: Chooser, sample: Sample) -> tuple[HeldOut | None, C
         measure(test.y, np.vstack(s), test.weight, test.classes > 0) for s in (scores, trivial)
     )
     return HeldOut(len(test), *metrics), choice
+
+
+def _final_fit(learner: Learner, choice: Choice, sample: Sample) -> Fit:
+    """Estimators know features only as 'x0', 'x1' and so on; their warnings get the real names."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        result = learner.fit(choice.recipe, sample, choice.near)
+    names = [name for term in choice.recipe.terms for name in term.names()] if caught else []
+    for warning in caught:
+        message = re.sub(r"'x(\d+)'", lambda x: repr(names[int(x[1])]), str(warning.message))
+        warnings.warn(message, warning.category, stacklevel=3)
+    return result
 
 
 def _column_uses(table: Prepared, used: dict[str, ColumnUse]) -> tuple[ColumnUse, ...]:

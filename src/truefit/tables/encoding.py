@@ -74,7 +74,8 @@ def _text_term(form: str, source: Input, rows: Rows, text: TextOptions) -> Term:
         return Sentences.learn(source, rows, text.encoder or DEFAULT_ENCODER, text.size)
     if form == "chars":
         return Ngrams.learn(source, rows, Splitter("char", 1, 4))
+    splitter = Splitter.for_words(rows[source])
     if form == "hashed":
-        return Ngrams.learn(source, rows, Splitter(), buckets=text.size or 1 << 18)
-    words = Ngrams.learn(source, rows, Splitter())
+        return Ngrams.learn(source, rows, splitter, buckets=text.size or 1 << 18)
+    words = Ngrams.learn(source, rows, splitter)
     return words if form == "words" else Topics.learn(words, rows, text.size or 100)

@@ -160,13 +160,10 @@ class Typist:
     def _table_style(self, kind: str) -> str | None:
         """The style that the table's other columns prove."""
         if kind not in self._styles:
-            sign = r"^\W*\d[\d .,]*[.,]\d+\W*$" if kind == "number" else r"^\d\d?[-/.]\d\d?[-/.]\d"
-            found: set[str] = set()
-            for cells in map(as_text, filter(_is_textual, self.table.frame.head(_SAMPLE))):
-                if 2 * cells.str.contains(sign).sum() > cells.count() and len(found - {"?"}) < 1:
-                    found.add(evident_style(kind, distinct_cells(cells)) or "?")
+            columns = filter(_is_textual, self.table.frame.head(_SAMPLE))
+            proofs = (_proven_style(kind, distinct_cells(cells)) for cells in columns)
             default = "." if kind == "number" and self.table.separator == "," else None
-            self._styles[kind] = next(iter(found - {"?"}), default)
+            self._styles[kind] = next(filter(None, proofs), default)
         return self._styles[kind]
 
     def _note_sentinel(self, values: pl.Series) -> None:
@@ -196,6 +193,14 @@ def _is_textual(cells: pl.Series) -> bool:
     return not (cells.dtype.is_numeric() or cells.dtype in (pl.Boolean, pl.Duration, pl.Null))
 
 
+def _proven_style(kind: str, distinct: pl.Series) -> str | None:
+    """Only a column that really is of this kind counts: 10.100.200.250 proves no decimal comma."""
+    style = evident_style(kind, distinct)
+    if style in (None, "?"):
+        return None
+    return style if len(Column("", kind, style).parse(distinct)[1]) <= 0.1 * len(distinct) else None
+
+
 def _is_plain(cells: pl.Series) -> bool:
     """Whether a sample shows plain numbers, with no "1.234" that could hold a thousands mark."""
     sample = cells.gather_every(len(cells) // _SAMPLE + 1)
@@ -217,10 +222,14 @@ def _mostly(sample: pl.Series, fits: pl.Series) -> bool:
 
 
 def _numeric_kind(sample: pl.Series) -> str:
-    """Numbers, unless they are codes with leading zeros or dates such as 20240131."""
+    """Numbers, unless they are codes with leading zeros or dates such as 20240131 and 45322."""
     if re.search(r"(?i)date|day|日期", sample.name) and len(sample):
         eight_digits = r"^(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d(\.0)?$"
         if as_text(sample).str.contains(eight_digits).all():
+            return "date"
+    if re.search(r"(?i:(^|[\W_])date($|[\W_]))|Date|日期", sample.name) and len(sample):
+        serial = r"^[3-5]\d{4}(\.\d+)?$"  # a spreadsheet's days, from 1982 to 2064
+        if as_text(sample).str.contains(serial).all():
             return "date"
     if sample.dtype == pl.String and sample.str.contains(r"^0\d{4,}$").any():
         return "category"

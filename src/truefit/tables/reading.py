@@ -102,6 +102,10 @@ def to_series(cells: Any, name: str = "") -> pl.Series:
     if isinstance(dtype := getattr(cells, "dtype", None), np.dtype) and dtype.kind in "biufU":
         return pl.Series(name, np.asarray(cells))
     if hasattr(cells, "iloc"):
+        if str(dtype).startswith(("period", "interval")) or str(
+            getattr(dtype, "categories", "")
+        ).startswith("Interval"):
+            cells = cells.astype(str).where(cells.notna())
         try:
             return pl.Series(name, cells, nan_to_null=True)
         except (ImportError, TypeError, ValueError, NotImplementedError, pl.exceptions.PolarsError):

@@ -42,7 +42,11 @@ def find_table(
         start += 1
     frame = _without_empty_rows(grid.slice(start), layout is not None, notes)
     frame = _without_total(frame, notes)
-    kept = [j for j, name in enumerate(names) if name or not _blank(frame[:, j]).all()]
+    kept = [
+        j
+        for j, name in enumerate(names)
+        if name or (not header and top[start][j]) or not _blank(frame[:, j]).all()
+    ]
     if header:
         if len(kept) < frame.width:
             notes.append(f"Skipped {counted(frame.width - len(kept), 'empty column')}.")

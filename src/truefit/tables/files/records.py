@@ -11,7 +11,8 @@ from truefit.errors import InputError
 
 
 def is_json(text: bytes) -> bool:
-    return re.match(rb'\s*(\[\s*)?\{\s*["}]', text) is not None
+    """Also after a comment or a code fence, so that the error can point at that line."""
+    return re.match(rb'(?:(?://|```).*\n)?\s*(?:\[\s*)?\{\s*["}]', text) is not None
 
 
 def read_json(text: bytes) -> pl.DataFrame:

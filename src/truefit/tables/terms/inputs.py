@@ -86,7 +86,7 @@ class Rows:
             yield Rows(columns, min(size, self.count - start))
 
     def numbers(self, source: Input, fill: float) -> np.ndarray:
-        return self.once((source, fill), lambda: self[source].fill_null(fill).to_numpy())
+        return self.shared((source, fill), lambda rows: rows[source].fill_null(fill).to_numpy())
 
     def once(self, key: Hashable, derive: Callable[[], T]) -> T:
         if key not in self._derived:

@@ -35,6 +35,13 @@ class Splitter:
         if not 1 <= self.shortest <= self.longest <= LONGEST:
             raise InputError(f"The range of n-grams must rise within 1 to {LONGEST}.")
 
+    @classmethod
+    def for_words(cls, texts: pl.Series) -> "Splitter":
+        """Words and pairs of them; where a token is one character, runs of three too."""
+        some = texts.gather_every(len(texts) // 200 + 1)
+        unspaced = int(some.str.count_matches(f"[{_UNSPACED}]").sum())
+        return cls("word", 1, 3 if 2 * unspaced > int(some.str.len_chars().sum()) else 2)
+
     def count(self, texts: pl.Series) -> tuple[pl.Series, Any]:
         """The distinct n-grams, and a sparse matrix of how often each text has each."""
         from scipy import sparse
@@ -63,6 +70,7 @@ class Splitter:
     def _tokens(self, texts: pl.Series) -> tuple[np.ndarray, np.ndarray, pl.Series]:
         """For each token its row and its position among the distinct tokens, and those tokens."""
         text = pl.first().str.normalize("NFKC").str.to_lowercase()
+        text = text.str.replace_many(list("‘’“”–—"), list("''\"\"--"))
         if self.unit == "char":
             text = " " + text.str.replace_all(r"\s+", " ").str.strip_chars() + " "
         else:  # telephone numbers and codes are all different, but their presence tells

@@ -23,6 +23,8 @@ def is_missing(cell: str) -> bool:
 
 def as_text(column: pl.Series) -> pl.Series:
     """Any column as strings, with NaN as null."""
+    if isinstance(column.dtype, pl.BaseExtension):
+        column = column.ext.storage()
     if column.dtype.is_float():
         column = column.fill_nan(None)
     if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary, pl.Duration):

@@ -7,6 +7,7 @@ import polars as pl
 
 from truefit.tables.values.cells import NO_VALUE, as_text, by_distinct, tidy
 
+LARGEST = 1e60  # beyond it lie only infinity and codes for missing, whose products overflow
 _NUMERIC = re.compile(r"[-+−(]?[$€£¥]? ?[-+]?[.,]?\d[\d.,:/' \xa0TZ+-]*([eE][-+]?\d+)? ?[%$€£¥)]?")
 _GROUPED = {
     ".": r"^[-+]?[1-9]\d{0,2}((,\d{2,3})*,\d{3}|([ '’_]\d{3})+)(\.\d*)?$",
@@ -65,6 +66,10 @@ def decimal_mark(distinct: pl.Series, unit: str = "") -> str | None:
     return "?" if differing else None
 
 
+def _is_usable(values: pl.Series) -> pl.Series:
+    return (values.abs() <= LARGEST).fill_null(False)
+
+
 def read_numbers(
     column: pl.Series, decimal: str = ".", unit: str = "", missing: Sequence[str] = ()
 ) -> tuple[pl.Series, pl.Series]:
@@ -74,17 +79,19 @@ def read_numbers(
     marks = pl.Series(missing, dtype=pl.String).cast(pl.Float64, strict=False).drop_nulls()
     if column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null):
         values = column.cast(pl.Float64).fill_nan(None)
-        unread = values.is_infinite().arg_true()
+        unread = (values.abs() > LARGEST).arg_true()
     else:
         cells = as_text(column)
         values = cells.cast(pl.Float64, strict=False)
-        hard = ~values.is_finite().fill_null(False) if decimal == "." else cells.is_not_null()
+        if decimal == "." and not missing and _is_usable(values).sum() == cells.count():
+            return values, pl.Series(dtype=pl.UInt32)
+        hard = ~_is_usable(values) if decimal == "." else cells.is_not_null()
         unread = (hard & cells.is_not_null()).arg_true()
         if len(unread):
             rest = by_distinct(cells.gather(unread), lambda d: tidy(d, [*NO_VALUE, *missing]))
             parsed = by_distinct(rest, lambda d: _parse(_bare(d, unit), decimal))
             values = values.scatter(unread, parsed)
-            unread = unread.filter(rest.is_not_null() & ~parsed.is_finite().fill_null(False))
+            unread = unread.filter(rest.is_not_null() & ~_is_usable(parsed))
     if len(unread):
         values = values.clone().scatter(unread, None)
     if len(marks):
