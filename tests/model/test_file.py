@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from sklearn.base import BaseEstimator, is_classifier
+from sklearn.base import ClassifierMixin, RegressorMixin, is_classifier
 from sklearn.model_selection import KFold
 
 import truefit
@@ -21,7 +21,7 @@ from truefit import InputError
 ESTIMATORS = [
     cls
     for cls in (getattr(truefit, name) for name in truefit.__all__)
-    if isinstance(cls, type) and issubclass(cls, BaseEstimator) and hasattr(cls, "predict")
+    if isinstance(cls, type) and issubclass(cls, ClassifierMixin | RegressorMixin)
 ]
 X = pd.DataFrame(
     {"x": np.sin(np.arange(60)), "z": np.cos(np.arange(60) ** 2), "hue": [*"rgb"] * 20}
