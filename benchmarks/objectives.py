@@ -15,6 +15,14 @@ def logistic(scores: np.ndarray, y: np.ndarray) -> np.ndarray:
     return np.logaddexp(0, np.where(y > 0, -scores[:, 0], scores[:, 0]))
 
 
+def hinge(scores: np.ndarray, y: np.ndarray) -> np.ndarray:
+    return np.maximum(1 - np.where(y > 0, scores[:, 0], -scores[:, 0]), 0)
+
+
+def squared_hinge(scores: np.ndarray, y: np.ndarray) -> np.ndarray:
+    return hinge(scores, y) ** 2
+
+
 def softmax(scores: np.ndarray, y: np.ndarray) -> np.ndarray:
     return logsumexp(scores, axis=1) - scores[np.arange(len(y)), y]
 

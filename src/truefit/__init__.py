@@ -14,6 +14,8 @@ _HOMES = {
     "LogisticRegression": "estimators",
     "PrincipalComponentRegression": "estimators",
     "Ridge": "estimators",
+    "SVC": "estimators",
+    "SVR": "estimators",
     "LinearSVC": "estimators",
     "LinearSVCCV": "estimators",
     "LinearSVR": "estimators",

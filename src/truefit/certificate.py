@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 DUALITY_GAP = "duality gap"
+KKT_VIOLATION = "KKT violation"
 NEWTON_DECREMENT = "Newton decrement"
 
 
@@ -17,7 +18,8 @@ class Certificate:
     converged : Whether `gap` is at most the tolerance.
     method : The algorithm that the library chose.
     iterations : The steps that it took.
-    measure : What `gap` is: a duality gap, or the Newton decrement where no dual bound exists.
+    measure : What `gap` is: a duality gap or, where no dual bound exists, the Newton decrement
+        (no penalty) or the KKT violation (an indefinite kernel).
     """
 
     gap: float

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from truefit.arrays import Array, inner
+from truefit.arrays import Array
 
 
 @dataclass(frozen=True)
@@ -52,8 +52,12 @@ class Penalty:
         return Penalty(self.l2[index], l1, bounds)
 
     def value(self, coef: Array) -> float:
-        value = 0.5 * float(np.einsum("kj,kj,j->", coef, coef, self.l2))
-        return value if self.l1 is None else value + float((np.abs(coef) @ self.l1).sum())
+        return float(self.values(coef).sum())
+
+    def values(self, coef: Array) -> Array:
+        """For each output."""
+        values = 0.5 * np.einsum("kj,kj,j->k", coef, coef, self.l2)
+        return values if self.l1 is None else values + np.abs(coef) @ self.l1
 
     def clip(self, coef: Array) -> Array:
         return coef if self.bounds is None else np.clip(coef, *self.bounds)
@@ -79,32 +83,36 @@ class Penalty:
             most[coef >= upper] = np.inf
         return beyond - np.minimum(np.maximum(beyond, least), most)
 
-    def slack(self, coef: Array, pull: Array, rounding: Array) -> tuple[float, float]:
-        """The largest s ≤ 1 that makes the conjugate finite at s·pull, and the gap there:
+    def slack(
+        self, coef: Array, pull: Array, rounding: Array, together: bool = True
+    ) -> tuple[Array, Array]:
+        """For each output, the largest s ≤ 1 that makes the conjugate finite at s·pull, and
 
             penalty(coef) + conjugate(s·pull) − s·pull·coef.
 
-        An excess no larger than `rounding` is not in the data but in the sum that gave `pull`.
+        Outputs that belong `together` share one s. An excess no larger than `rounding` is not in
+        the data but in the sum that gave `pull`.
         """
         excess = self.excess(coef, pull)
-        if self.smooth and (np.abs(excess[:, self.free]) <= rounding[self.free]).all():
+        if self.smooth and (np.abs(excess[:, self.free]) <= rounding[..., self.free]).all():
             beyond = np.abs(excess, out=excess)
             beyond -= rounding
             np.maximum(beyond, 0, out=beyond)
             beyond *= beyond
             np.divide(beyond, self.l2, out=beyond, where=~self.free)
-            return 1.0, 0.5 * float(beyond.sum())
+            return np.ones(len(coef)), 0.5 * beyond.sum(axis=1)
         real = np.abs(excess) > rounding
         if not real.any():
-            return 1.0, 0.0
+            return np.ones(len(coef)), np.zeros(len(coef))
         pull = np.where(real, pull, pull - excess)
         l1, l2, lower, upper = self.terms
         unlimited = (l2 == 0) & np.isinf(np.where(pull > 0, upper, lower))
         over = real & unlimited & (np.abs(pull) > l1)
-        scale = float((np.broadcast_to(l1, pull.shape)[over] / np.abs(pull[over])).min(initial=1))
-        pull *= scale
+        scales = np.divide(l1, np.abs(pull), out=np.ones_like(pull), where=over).min(axis=1)
+        scales = np.full(len(coef), scales.min()) if together else scales
+        pull *= scales[:, None]
         # The conjugate is attained at the proximal point of a step of infinite length.
         shrunk = np.sign(pull) * np.maximum(np.abs(pull) - l1, 0) * ~unlimited
         with np.errstate(divide="ignore"):
             best = self.clip(np.divide(shrunk, l2, out=np.zeros_like(pull), where=shrunk != 0))
-        return scale, self.value(coef) - self.value(best) + inner(pull, best - coef)
+        return scales, self.values(coef) - self.values(best) + np.vecdot(pull, best - coef)

@@ -24,6 +24,7 @@ class Design(ABC):
 
     shape: tuple[int, int]
     dense = False  # whether BLAS does the products
+    copies = False  # whether a product works on a converted copy of its rows
 
     @property
     def shift(self) -> Array:

@@ -16,6 +16,7 @@ class Blocks(Design):
     def __init__(self, parts: Sequence[Part]) -> None:
         self.parts = parts
         self.shape = (parts[0][0].shape[0], sum(len(places) for _, places in parts))
+        self.copies = any(part.copies for part, _ in parts)
 
     @classmethod
     def of(cls, parts: Sequence[Part]) -> Design:

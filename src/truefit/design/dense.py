@@ -35,6 +35,7 @@ class Dense(Design):
         self._shift = shift
         self._in_place = in_place and isinstance(values, np.ndarray) and values.dtype == np.float64
         self._single = single
+        self.copies = not self._in_place
 
     @property
     def shift(self) -> Array:

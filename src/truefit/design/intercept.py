@@ -12,7 +12,7 @@ class WithIntercept(Design):
     def __init__(self, features: Design) -> None:
         self.features = features
         self.shape = (features.shape[0], features.shape[1] + 1)
-        self.dense = features.dense
+        self.dense, self.copies = features.dense, features.copies
 
     @property
     def shift(self) -> Array:
@@ -23,6 +23,8 @@ class WithIntercept(Design):
         return self.features.row_entries + 1
 
     def matvec(self, coef: Array) -> Array:
+        if not coef[:, :-1].any():  # where every solver starts
+            return np.repeat(coef[:, -1:], self.shape[0], axis=1)
         scores = self.features.matvec(coef[:, :-1])
         scores += coef[:, -1:]
         return scores

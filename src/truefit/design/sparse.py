@@ -45,7 +45,18 @@ class Scattered(Design):
         return out
 
     def columns(self, index: Array) -> "Sparse":
-        return Sparse.of(self.tocsr()[:, index])
+        position = np.full(self.shape[1], -1, np.int32)
+        position[index] = np.arange(len(index))
+        room = round(self.shape[0] * self.row_entries) + 1
+        starts, columns, values = (
+            np.zeros(self.shape[0] + 1, np.uint64),
+            np.empty(room, np.uint32),
+            np.empty(room),
+        )
+        products.select(self.layout, position, starts, columns, values)
+        kept = slice(int(starts[-1]))
+        layout = SparseRows(frozen(starts), frozen(columns[kept]), frozen(values[kept]))
+        return Sparse(layout, len(index))
 
     def toarray(self, raw: bool = False) -> Array:
         return self.tocsr().toarray().astype(np.float64, copy=False)

@@ -1,5 +1,6 @@
 """Thin scikit-learn classes. Each translates its parameters into the one problem."""
 
+from truefit.estimators.kernel_svm import SVC, SVR
 from truefit.estimators.linear_svm import LinearSVC, LinearSVCCV, LinearSVR
 from truefit.estimators.logistic import LogisticRegression
 from truefit.estimators.regression import (
@@ -12,6 +13,8 @@ from truefit.estimators.regression import (
 from truefit.estimators.tuned import ElasticNetCV, LassoCV, LogisticRegressionCV, RidgeCV
 
 __all__ = [
+    "SVC",
+    "SVR",
     "ElasticNet",
     "ElasticNetCV",
     "Lasso",

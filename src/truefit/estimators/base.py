@@ -16,7 +16,7 @@ from truefit.arrays import Array
 from truefit.design import Design
 from truefit.errors import InputError
 from truefit.estimators import frames, inputs
-from truefit.problem import NotFinite
+from truefit.problem import Data, NotFinite
 from truefit.solvers import Goal, Solution
 
 Other = TypeVar("Other", bound="Estimator")
@@ -147,6 +147,19 @@ class Estimator(BaseEstimator):
         design = inputs.read_matrix(X)
         self._check_width(design.shape[1])
         return design
+
+    def _linear_scores(self, design: Design, coef: Array, intercept: Any) -> Array:
+        if design.shape[0] * design.row_entries <= 2**16:
+            with np.errstate(all="ignore"):
+                scores = design.matvec(coef)
+        else:
+            with threads.managed(self.n_jobs):
+                rows = Data(design, np.empty((0, design.shape[0])))
+                scores = rows.each_row(lambda block: block.design.matvec(coef))
+        if not np.isfinite(scores).all():
+            raise inputs.unusable_cell(design, lambda: self.coef_names_.tolist())
+        scores += np.reshape(intercept, (-1, 1))
+        return scores
 
     def _check_columns(self, names: list[Any]) -> None:
         fitted = list(getattr(self, "feature_names_in_", names))

@@ -4,7 +4,6 @@ from typing import Any, Self
 
 import numpy as np
 
-from truefit import threads
 from truefit.arrays import Array
 from truefit.design import Design
 from truefit.estimators import inputs
@@ -72,16 +71,4 @@ class LinearModel(Estimator):
 
     def _scores(self, X: Any) -> Array:
         """K × n."""
-        design = self._read_new(X)
-        coef = np.atleast_2d(self.coef_)
-        if design.shape[0] * design.row_entries <= 2**16:
-            with np.errstate(all="ignore"):
-                scores = design.matvec(coef)
-        else:
-            with threads.managed(self.n_jobs):
-                rows = Data(design, np.empty((0, design.shape[0])))
-                scores = rows.each_row(lambda block: block.design.matvec(coef))
-        if not np.isfinite(scores).all():
-            raise inputs.unusable_cell(design, lambda: self.coef_names_.tolist())
-        scores += np.reshape(self.intercept_, (-1, 1))
-        return scores
+        return self._linear_scores(self._read_new(X), np.atleast_2d(self.coef_), self.intercept_)

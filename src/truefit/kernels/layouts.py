@@ -52,11 +52,11 @@ class DenseRows(NamedTuple):
 Rows = SparseRows | CodeRows | DenseRows
 
 
-def span(rows: Rows, row: int) -> tuple[int, int]:
+def span(rows: Rows, row: int) -> tuple[Any, Any]:
     return rows.span(row)
 
 
-def entry(rows: Rows, row: int, at: int) -> tuple[int, float]:
+def entry(rows: Rows, row: int, at: Any) -> tuple[int, float]:
     return rows.entry(row, at)
 
 

@@ -35,10 +35,19 @@ def rmatvec(rows: Rows, residuals: Array, squared: bool, out: Array) -> None:
 
 @kernel
 def matmat(rows: Rows, coef: Array, out: Array) -> None:
+    one, four = np.uint64(1), np.uint64(4)
     for row in range(len(out)):
-        start, stop = span(rows, row)
-        for at in range(start, stop):
-            column, value = entry(rows, row, at)
+        at, stop = span(rows, row)
+        while at + four <= stop:  # four entries at a time spare most of the traffic on `out`
+            a, xa = entry(rows, row, at)
+            b, xb = entry(rows, row, at + one)
+            c, xc = entry(rows, row, at + one + one)
+            d, xd = entry(rows, row, at + four - one)
+            for k in range(out.shape[1]):
+                out[row, k] += xa * coef[a, k] + xb * coef[b, k] + xc * coef[c, k] + xd * coef[d, k]
+            at += four
+        for rest in range(at, stop):
+            column, value = entry(rows, row, rest)
             for k in range(out.shape[1]):
                 out[row, k] += value * coef[column, k]
 
@@ -113,3 +122,17 @@ def quadratic_forms(rows: Rows, matrix: Array, out: Array) -> None:
                 other, other_value = entry(rows, row, other_at)
                 total += matrix[column, other] * other_value
             out[row] += value * total
+
+
+@kernel
+def select(rows: Rows, position: Array, starts: Array, columns: Array, values: Array) -> None:
+    """Copy the entries whose column has a `position` (−1 is none) into compressed sparse rows."""
+    size = np.uint64(0)
+    for row in range(len(starts) - 1):
+        start, stop = span(rows, row)
+        for at in range(start, stop):
+            column, value = entry(rows, row, at)
+            # Always write, and advance only to keep: there is no branch to mispredict.
+            columns[size], values[size] = position[column], value
+            size += np.uint64((position[column] >= 0) & (value != 0))
+        starts[row + 1] = size

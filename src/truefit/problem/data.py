@@ -159,7 +159,7 @@ class Data:
         """X' times the weighted residuals, which are given for all rows."""
         return self.total(
             lambda block: (block.design.rmatvec(block.weigh(residuals[:, block.span])),),
-            len(residuals) * self.width,
+            len(residuals) * self.width * (1 if self.design.copies else 20),  # no second product
         )[0]
 
     def _block_rows(self, size: int) -> int:

@@ -8,7 +8,7 @@ and no bracket is negative. The bound holds however u was found, so it needs no 
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -51,13 +51,41 @@ def duality_gap(problem: Problem, coef: Array, pairing: Pairing, keep: bool = Fa
         )
 
     value, slack, dual_size, score_size, push, duals = problem.data.total(terms, coef.size)
-    rounding = DUAL_ROUNDING * dual_size**0.5 + SCORE_ROUNDING * score_size**0.5
-    scale, penalty_slack = problem.penalty.slack(coef, -push, rounding * problem.data.norms)
+    rounding = _rounding(problem, dual_size, score_size)
+    (scale, *_), penalty_slacks = problem.penalty.slack(coef, -push, rounding)
     # The dual point is scaled to be feasible. The loss's slack is convex in it, and at zero is
     # the loss itself.
-    gap = scale * slack + (1 - scale) * value + penalty_slack
+    gap = scale * slack + (1 - scale) * value + penalty_slacks.sum()
     gap = problem.relative(gap, value + problem.penalty.value(coef))
     return Bound(coef, float(gap), float(value), push, np.hstack(duals) if keep else None)
+
+
+def least_squares_gaps(
+    problem: Problem, strengths: Array, coefs: Array, keep: bool
+) -> tuple[Array, Array | None]:
+    """The gap of each row of `coefs` at its multiple of the penalty, all in one pass.
+
+    The residuals are the dual points, and are returned if `keep`.
+    """
+
+    def terms(block: Data) -> tuple[Array, Array, Array, list[Array]]:
+        scores = block.design.matvec(coefs)
+        weighted = block.weigh(residuals := scores - block.y)
+        sizes = np.vecdot(weighted, residuals), np.vecdot(block.weigh(scores), scores)
+        return *sizes, block.design.rmatvec(weighted), [residuals] if keep else []
+
+    dual_sizes, score_sizes, pushes, duals = problem.data.total(terms, coefs.size)
+    per_unit = 1 / strengths[:, None]
+    rounding = _rounding(problem, dual_sizes[:, None], score_sizes[:, None]) * per_unit
+    scales, slacks = problem.penalty.slack(coefs, -pushes * per_unit, rounding, together=False)
+    gaps = 0.5 * (1 - scales) ** 2 * dual_sizes + strengths * slacks
+    values = 0.5 * dual_sizes + strengths * problem.penalty.values(coefs)
+    gaps = np.array(list(map(problem.relative, gaps.tolist(), values.tolist())))
+    return gaps, np.hstack(duals) if keep else None
+
+
+def _rounding(problem: Problem, dual_size: Any, score_size: Any) -> Array:
+    return (DUAL_ROUNDING * dual_size**0.5 + SCORE_ROUNDING * score_size**0.5) * problem.data.norms
 
 
 def given_dual(problem: Problem, coef: Array, dual: Array, keep: bool = False) -> Bound:
@@ -65,6 +93,20 @@ def given_dual(problem: Problem, coef: Array, dual: Array, keep: bool = False) -
     return duality_gap(
         problem, coef, lambda block: (block.design.matvec(coef), dual[:, block.span]), keep
     )
+
+
+def balanced(data: Data, dual: Array) -> Array:
+    """Shrink groups of rows until the duals sum to zero, as an intercept asks."""
+    if not data.intercept:
+        return dual
+    groups = (dual[0] > 0).astype(np.intp) if len(dual) == 1 else data.y
+    sums = np.array([np.bincount(groups, row, max(2, len(dual))) for row in data.weigh(dual)])
+    used = np.abs(sums).sum(axis=0) > 0
+    if not used.any():
+        return dual
+    factors = np.zeros(len(used))
+    factors[used] = np.abs(np.linalg.svd(sums[:, used])[2][-1])
+    return dual * (factors / factors.max())[groups]
 
 
 def after_step(problem: Problem, point: Point, step: Array, keep: bool = False) -> Bound:

@@ -74,15 +74,18 @@ class Problem:
     def room_for_scores(self) -> Array | None:
         """Keeping the scores spares later products, but they must stay small beside X."""
         shape = self.loss.outputs, self.data.rows
-        small = shape[0] * shape[1] <= max(self.data.entries / 8, 16 * BLOCK_ROWS)
+        share = 20 if self.data.design.dense else 4
+        small = shape[0] * shape[1] <= max(self.data.entries / share, 8 * BLOCK_ROWS)
         return np.empty(shape) if small else None
 
-    def evaluate(self, coef: Array) -> Point:
+    def evaluate(self, coef: Array, known_scores: Array | None = None) -> Point:
         data = self.data
-        kept = self.room_for_scores()
+        kept = self.room_for_scores() if known_scores is None else known_scores
 
         def terms(block: Data) -> tuple[float, Array]:
-            scores = block.design.matvec(coef)
+            scores = (
+                block.design.matvec(coef) if known_scores is None else known_scores[:, block.span]
+            )
             if kept is not None:
                 kept[:, block.span] = scores
             value, slope = self.loss.evaluate(scores, block.y)

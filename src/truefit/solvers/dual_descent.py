@@ -14,9 +14,9 @@ from truefit import threads
 from truefit.arrays import Array, frozen, inner
 from truefit.kernels import dual_descent as kernels
 from truefit.losses import CrammerSinger
-from truefit.problem import Data, Problem
+from truefit.problem import Problem
 from truefit.problem.data import require_finite
-from truefit.problem.duality import Bound, given_dual
+from truefit.problem.duality import Bound, balanced, given_dual
 from truefit.solvers.result import Goal, Solution
 
 METHOD = "dual coordinate ascent"
@@ -27,7 +27,9 @@ DAMPING = 0.75  # moving the tie the whole way makes the intercept oscillate
 def suits_the_dual(problem: Problem) -> bool:
     loss, data = problem.loss, problem.data
     has_sweep = loss.row_rule is not None or isinstance(loss, CrammerSinger)
-    return has_sweep and not data.design.dense and problem.penalty.free.sum() == data.intercept
+    # Dense rows are dear to sweep, and may have to be copied.
+    readable = not data.design.dense or (loss.stiffness > 0 and data.entries <= 2**26)
+    return has_sweep and readable and problem.penalty.free.sum() == data.intercept
 
 
 def dual_descent(problem: Problem, start: Array | None, goal: Goal) -> Solution:
@@ -96,17 +98,6 @@ def _resume(problem: Problem, start: Array, ease: Array) -> tuple[Array, Array]:
 
 
 def _bound(problem: Problem, coef: Array, dual: Array, goal: Goal) -> Bound:
-    balanced = _balanced(problem.data, dual) if problem.data.intercept else dual
-    return given_dual(problem, np.ascontiguousarray(coef), balanced, goal.keep_dual)
-
-
-def _balanced(data: Data, dual: Array) -> Array:
-    """Shrink groups of rows until each output's duals sum to zero. Towards zero is feasible."""
-    groups = (dual[0] > 0).astype(np.intp) if len(dual) == 1 else data.y
-    sums = np.array([np.bincount(groups, row, max(2, len(dual))) for row in data.weigh(dual)])
-    used = np.abs(sums).sum(axis=0) > 0
-    if not used.any():
-        return dual
-    factors = np.zeros(len(used))
-    factors[used] = np.abs(np.linalg.svd(sums[:, used])[2][-1])
-    return dual * (factors / factors.max())[groups]
+    return given_dual(
+        problem, np.ascontiguousarray(coef), balanced(problem.data, dual), goal.keep_dual
+    )

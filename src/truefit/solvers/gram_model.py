@@ -4,7 +4,7 @@
 
 Coordinate descent runs until it has spent what a Cholesky factor would cost. Then an active-set
 method finishes exactly, however correlated the columns are. Along a least-squares path G does not
-change, so the matrix grows with the columns and the factor is only ever updated.
+change, so the factor is only ever updated.
 """
 
 import numpy as np
@@ -14,51 +14,38 @@ from truefit import threads
 from truefit.arrays import Array
 from truefit.kernels.active_set import Support, active_set
 from truefit.kernels.coordinates import Terms, gram_sweeps
-from truefit.problem import Data, Hessian
+from truefit.problem import Hessian
 from truefit.problem.data import require_finite
 
 LIFT = 1e-12  # of the diagonal
 
 
 class GramModel:
-    def __init__(self, hessian: Hessian, columns: Array) -> None:
-        outputs, width = hessian.problem.shape
-        self.columns = columns
-        self.coordinates = (np.arange(outputs)[:, None] * width + columns).ravel()
-        self._gram = require_finite(hessian.of_loss(None if len(columns) == width else columns))
+    """`coordinates` places its own among a problem's flattened coefficients."""
+
+    def __init__(self, gram: Array) -> None:
+        self._gram = require_finite(gram)
+        self.columns = self.coordinates = np.arange(len(gram))
+        self.bend = self._gram.diagonal().copy()
         self._support: Support | None = None
 
-    @property
-    def bend(self) -> Array:
-        return self._gram.diagonal()[: len(self.coordinates)]
-
-    def extend(self, data: Data, new: Array) -> None:
-        """Take in more columns of a least-squares problem."""
-        old = len(self.columns)
-        self.columns = self.coordinates = np.append(self.columns, new)
-        size = len(self.columns)
-        if size > len(self._gram):
-            grown = np.empty((min(2 * size, data.width),) * 2)
-            grown[:old, :old] = self._gram[:old, :old]
-            self._gram = grown
-
-        def terms(block: Data) -> tuple[Array]:
-            entering = block.weigh(block.design.columns(new).toarray().T)
-            return (block.design.rmatvec(entering),)
-
-        rows = data.total(terms, len(new) * data.width)[0][:, self.columns]
-        self._gram[old:size, :size] = rows
-        self._gram[:old, old:size] = rows[:, :old].T
+    @classmethod
+    def of(cls, hessian: Hessian, columns: Array) -> "GramModel":
+        outputs, width = hessian.problem.shape
+        model = cls(hessian.of_loss(None if len(columns) == width else columns))
+        model.columns = columns
+        model.coordinates = (np.arange(outputs)[:, None] * width + columns).ravel()
+        return model
 
     def minimise(self, terms: Terms, coef: Array, slope: Array) -> None:
         """Move `coef` to the minimum, and `slope` with it."""
         self._keep_lift_near(terms.l2)
-        patience = 10.0 + len(coef) / 50  # sweeps
         for _ in range(50):
             threads.stop_if_abandoned()
             if self._support and active_set(self._gram, terms, self._support, coef, slope, 12):
                 return
-            budget = patience * (1 + np.count_nonzero(coef))
+            used = 1 + np.count_nonzero(coef)
+            budget = used * (5 + used / 100)
             if gram_sweeps(self._gram, terms, coef, slope, budget):
                 return
             self._support = self._factor(terms, coef)
@@ -68,18 +55,17 @@ class GramModel:
 
     def _keep_lift_near(self, l2: Array) -> None:
         """A factor made for a slightly larger L2 term still gives good steps."""
-        if self._support:
-            lift, held = self._lift(l2), self._support.lift
-            ratios = (held + 1e-300) / (lift[: len(held)] + 1e-300)
-            lift[: len(held)] = held
-            usable = 1 <= ratios.min() <= ratios.max() <= 1.2
-            self._support = self._support._replace(lift=lift) if usable else None
+        if self._support and l2.any():
+            held, wanted = self._support.lift, self._lift(l2)
+            if not ((wanted <= held) & (held <= 1.2 * wanted)).all():
+                self._support = None
 
     def _factor(self, terms: Terms, coef: Array) -> Support | None:
         inside = (terms.lower < coef) & (coef < terms.upper) & ((coef != 0) | (terms.l1 == 0))
         members = np.flatnonzero(inside & (self.bend > 0))
         size, lift = len(members), self._lift(terms.l2)
         room = 2 * size + 100 if size < 1000 else size + size // 4
+        room = min(room, 2 * len(coef))
         support = Support(np.empty((room, room)), np.resize(members, room), np.array([size]), lift)
         if size:
             matrix = self._gram[np.ix_(members, members)]

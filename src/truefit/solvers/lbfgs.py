@@ -36,7 +36,7 @@ def lbfgs(problem: Problem, start: Array | None, goal: Goal) -> Solution:
     provable &= problem.penalty.free.sum() <= problem.data.intercept
     ease = inverse_penalty(problem, loose)
     # The curvature moves most in the first steps, and narrow factors are cheap to rebuild.
-    rebuild_at = (1, 4, 9, 30, 60, 120) if problem.data.width > 200 else (1, 2, 4, 8, 16, 32, 64)
+    rebuild_at = (1, 4, 8, 30, 60, 120) if problem.data.width > 200 else (1, 2, 4, 8, 16, 32, 64)
     memory: deque[tuple[Array, Array, float]] = deque(maxlen=MEMORY)
     for iteration in goal.steps(300):
         if iteration in rebuild_at:

@@ -15,10 +15,12 @@ def line_search(problem: Problem, point: Point, step: Array) -> Point | None:
         promised += float(((np.abs(point.coef + step) - np.abs(point.coef)) @ l1).sum())
     if not promised < 0:
         return None
-    piecewise = problem.loss.stiffness > 0 and problem.penalty.smooth
-    length = _best_length(problem, point, step, promised) if piecewise else 1.0
+    length, scores = 1.0, None
+    if problem.loss.stiffness and problem.penalty.bounds is None:
+        length, scores = _best_length(problem, point, step, promised)
     for _ in range(40):
-        trial = problem.evaluate(problem.penalty.move(point.coef, length * step))
+        trial = problem.evaluate(problem.penalty.move(point.coef, length * step), scores)
+        scores = None
         change = problem.value(trial) - value
         if change <= 1e-4 * length * promised + 16 * EPSILON * value:
             return trial
@@ -28,9 +30,13 @@ def line_search(problem: Problem, point: Point, step: Array) -> Point | None:
     return None
 
 
-def _best_length(problem: Problem, point: Point, step: Array, promised: float) -> float:
-    """About where the slope along the step vanishes. A loss in pieces soon leaves its model, so
-    this saves many steps; it needs only the scores, and no further product with X."""
+def _best_length(
+    problem: Problem, point: Point, step: Array, promised: float
+) -> tuple[float, Array | None]:
+    """About where the slope along the step vanishes, and the scores there if they are kept.
+
+    A loss in pieces soon leaves its model, so this saves many steps. It needs only the scores.
+    """
     data = problem.data
     change = data.each_row(lambda block: block.design.matvec(step))
     pushed = problem.penalty.l2 * step
@@ -45,15 +51,23 @@ def _best_length(problem: Problem, point: Point, step: Array, promised: float) -
     (low, falling), (high, rising), length = (0.0, promised), (np.inf, np.inf), 1.0
     for _ in range(30):
         slope = (terms(data) if small else data.total(terms))[0] + lean + length * bend
-        if abs(slope) <= -0.1 * promised:
-            return length
+        if (l1 := problem.penalty.l1) is not None:
+            moved = point.coef + length * step
+            slope += inner(np.where(moved != 0, np.sign(moved), -np.sign(step)) * l1, step)
+        # Beyond the full step, zeros would no longer be exact.
+        if abs(slope) <= -0.1 * promised or (l1 is not None and length == 1 and slope < 0):
+            break
         if slope < 0:
             low, falling = length, slope
         else:
             high, rising = length, slope
         if high == np.inf:
-            length *= 2
+            length *= min(max(promised / min(promised - slope, -1e-300), 1.2), 4)
         else:  # the secant, kept off the ends
             share = falling / (falling - rising)
             length = low + (high - low) * min(max(share, 0.1), 0.5 if low else 0.9)
-    return low or length
+    if point.kept_scores is None:
+        return length, None
+    change *= length
+    change += point.kept_scores
+    return length, change

@@ -15,7 +15,7 @@ import numpy as np
 from truefit.arrays import Array
 from truefit.losses import Recentred
 from truefit.problem import Data, Point, Problem
-from truefit.problem.duality import given_dual
+from truefit.problem.duality import balanced, given_dual
 from truefit.solvers.newton import SMALL
 from truefit.solvers.result import Goal, Solution
 
@@ -40,24 +40,28 @@ def multipliers(solve: Solve, problem: Problem, start: Array | None, goal: Goal)
         recentred = Recentred(loss.rounded(stiffness))
         rounded = Problem(data.with_targets(targets), recentred, problem.penalty)
         left = goal.max_iter and max(1, goal.max_iter - steps)
-        rough = Goal(0.03 * max(gap, wanted), left, goal.seed, hurry=True, prove=False)
+        rough = Goal(0.1 * max(gap, wanted), left, goal.seed, hurry=True, prove=False)
         found = solve(rounded, rough, coef)
         coef, steps = found.coef, steps + found.certificate.iterations
         dual, gap = _slopes(problem, rounded, found.point or rounded.evaluate(coef))
         goal.report(METHOD, round_, gap)
         spent = round_ == ROUNDS or steps >= (goal.max_iter or np.inf)
-        if gap <= 0.8 * wanted or spent:
+        if gap <= 0.8 * goal.tol or spent:
             # Only an exact solution of the rounded problem has a feasible dual point.
             found = solve(
-                rounded, replace(rough, tol=wanted / 10, prove=True, keep_dual=True), coef
+                rounded,
+                replace(rough, tol=max(wanted, 1e-12) / 10, prove=True, keep_dual=True),
+                coef,
             )
             coef, dual = found.coef, dual if found.dual is None else found.dual
             steps += found.certificate.iterations
-            proven = given_dual(problem, coef, dual).gap
-            if best is None or proven < best.certificate.gap:
+            if (proven := given_dual(problem, coef, dual).gap) > goal.tol:
+                proven = min(proven, given_dual(problem, coef, balanced(data, dual)).gap)
+            before = best.certificate.gap if best else np.inf
+            if best is None or proven < before:
                 method = f"{METHOD} with {found.certificate.method}"
                 best = Solution(coef, goal.certify(proven, method, steps), dual)
-            elif best.certificate.converged:
+            if before <= min(goal.tol, 1e-9) and proven > before / 2:
                 break  # rounding has stopped the polishing
             if proven <= wanted or spent:
                 break

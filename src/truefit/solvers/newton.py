@@ -70,6 +70,7 @@ def newton(
         goal.report(method, iteration, nearness)
         if step.last and not goal.prove:
             certificate = goal.certify(min(nearness, goal.tol), method, iteration, NEWTON_DECREMENT)
+            point = line_search(problem, point, step.change) or point
             return Solution(point.coef, certificate, point=point)
         settled, separating = True, list[int]()
         if step.last or step.decrement <= 1e-6 * problem.null_loss:

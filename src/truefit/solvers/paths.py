@@ -15,6 +15,7 @@ from truefit.problem import Problem
 from truefit.solvers.choose import solve
 from truefit.solvers.compressed import Compressed
 from truefit.solvers.costs import Costs
+from truefit.solvers.lasso_run import lasso_run, suits_a_run
 from truefit.solvers.least_squares import NormalEquations
 from truefit.solvers.proximal import ProximalNewton
 from truefit.solvers.result import Goal, Solution
@@ -108,6 +109,9 @@ def _side_by_side(
 
 
 def _warm(problem: Problem, strengths: Array, goal: Goal, hints: Hints) -> Iterator[Stretch]:
+    if suits_a_run(problem, strengths):
+        yield _stretch(lasso_run(problem, strengths, hints.start, goal))
+        return
     solutions = _solutions(problem, strengths, goal, hints)
     while batch := list(islice(solutions, _batch(problem))):
         yield _stretch(batch)

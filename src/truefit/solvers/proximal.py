@@ -99,26 +99,18 @@ class ProximalNewton:
         problem = hessian.problem
         data = problem.data
         columns = np.flatnonzero(working.any(axis=0))
-        if self._gram and len(self._gram.columns) == data.width:
+        if self._gram and np.isin(columns, self._gram.columns).all():
             return self._gram
         if not Costs(problem).prefers_gram(len(columns), int(working.sum()), self._attempts > 2):
             if not self._transposed or not np.isin(columns, self._transposed[0]).all():
                 columns = np.arange(data.width) if data.width <= 4 * len(columns) else columns
                 self._transposed = columns, data.design.columns(columns).transposed()
             return ColumnModel(hessian, np.flatnonzero(working), self._transposed, goal.seed)
-        if not problem.loss.quadratic:
-            return GramModel(
-                hessian, np.arange(data.width) if 1.2 * len(columns) > data.width else columns
-            )
-        tall_path = goal.hurry and data.width <= min(data.rows + 2, 2500)
-        if tall_path or data.width <= max(256, 2 * len(columns)):
-            self._gram = GramModel(hessian, np.arange(data.width))
-        elif self._gram and data.design.dense:
-            if len(new := np.setdiff1d(columns, self._gram.columns, assume_unique=True)):
-                self._gram.extend(data, new)
-        else:
-            self._gram = GramModel(hessian, columns)
-        return self._gram
+        # Squared loss keeps its matrix, so it pays to take in more than is wanted now.
+        reach = max(256, 2 * len(columns)) if problem.loss.quadratic else 1.2 * len(columns)
+        model = GramModel.of(hessian, np.arange(data.width) if data.width <= reach else columns)
+        self._gram = model if problem.loss.quadratic else None
+        return model
 
 
 def _working_set(problem: Problem, point: Point, excess: Array) -> Array:

@@ -12,11 +12,12 @@ import numpy as np
 
 from truefit.arrays import Array
 from truefit.problem import Point, Problem
+from truefit.solvers.lasso_run import lasso_run, suits_a_run
+from truefit.solvers.newton import SMALL
 from truefit.solvers.proximal import ProximalNewton
 from truefit.solvers.result import Goal, Solution
 
-LONGEST_RUN = 10  # strengths between tests
-SPARE = 1000  # columns beyond those in use
+SPARE = 400  # columns beyond those in use
 
 
 def worth_screening(problem: Problem) -> bool:
@@ -29,7 +30,8 @@ def screened(problem: Problem, start: Array | None, goal: Goal) -> Solution:
     ((columns, (found,)),) = screened_path(problem, [1.0], start, goal)
     coef = np.zeros(problem.shape)
     coef[:, columns] = found.coef
-    return replace(found, coef=coef, dual=None)
+    certificate = replace(found.certificate, method=f"{found.certificate.method} with screening")
+    return Solution(coef, certificate, separating=columns[found.separating].tolist())
 
 
 def screened_path(
@@ -37,22 +39,19 @@ def screened_path(
 ) -> Iterator[tuple[Array, list[Solution]]]:
     """Runs of solutions for the penalty times each strength, and the columns that each run uses."""
     screen = _Screen(problem, problem.start(start))
-    done, run, steps, rough = 0, min(3, LONGEST_RUN), 0, start is None and len(strengths) == 1
+    done, run, steps, rough = 0, 3, 0, start is None and len(strengths) == 1
+    longest = 40 if problem.data.entries < SMALL else 10  # a long run is cheaper, but fails more
     while done < len(strengths):
         columns = screen.likeliest()
-        subset, solver = problem.columns(columns), ProximalNewton()
         # While columns are still pouring in, exact solutions would be wasted.
         aim = replace(goal, keep_dual=True)
         if rough:
             aim = replace(aim, tol=max(goal.tol, 0.05), hurry=True)
         if goal.max_iter:
             aim = replace(aim, max_iter=max(1, goal.max_iter - steps))
-        found: list[Solution] = []
-        for strength in strengths[done : done + run]:
-            scaled = subset.with_penalty(subset.penalty.scaled(strength))
-            found.append(solver(scaled, found[-1].coef if found else screen.coef[:, columns], aim))
-            if found[-1].separating:
-                break
+        found = _solve_run(
+            problem.columns(columns), strengths[done : done + run], screen.coef[:, columns], aim
+        )
         steps += found[0].certificate.iterations
         passed, entering = screen.test(columns, found, strengths[done : done + len(found)])
         spent = steps >= (goal.max_iter or np.inf)
@@ -63,14 +62,23 @@ def screened_path(
             first = found[0].certificate
             gap = first.gap if passed else 1.0
             found[0] = replace(found[0], certificate=goal.certify(gap, first.method, steps))
-            yield columns, [_for_all_columns(one, columns) for one in found[: max(passed, 1)]]
+            yield columns, found[: max(passed, 1)]
             done, steps = done + max(passed, 1), 0
-        run = min(run + 2, LONGEST_RUN) if passed == len(found) else max(1, run - 1)
+        run = min(run + longest // 5, longest) if passed == len(found) else max(1, run - 1)
 
 
-def _for_all_columns(found: Solution, columns: Array) -> Solution:
-    certificate = replace(found.certificate, method=f"{found.certificate.method} with screening")
-    return Solution(found.coef, certificate, separating=columns[found.separating].tolist())
+def _solve_run(
+    problem: Problem, strengths: Sequence[float], start: Array, goal: Goal
+) -> list[Solution]:
+    if suits_a_run(problem, strengths):
+        return lasso_run(problem, strengths, start, goal)
+    solver, found = ProximalNewton(), list[Solution]()
+    for strength in strengths:
+        scaled = problem.with_penalty(problem.penalty.scaled(strength))
+        found.append(solver(scaled, found[-1].coef if found else start, goal))
+        if found[-1].separating:
+            break
+    return found
 
 
 class _Screen:
@@ -105,7 +113,7 @@ class _Screen:
         duals = [
             np.zeros((len(self.coef), data.rows)) if one.dual is None else one.dual for one in found
         ]
-        pulls = -data.correlations(np.vstack(duals)).reshape(len(found), *self.coef.shape)
+        pulls = data.correlations(-np.vstack(duals)).reshape(len(found), *self.coef.shape)
         pressures = self._pressures(pulls) / np.reshape(strengths, (-1, 1))
         objecting = pressures > 1
         objecting[:, columns] = False
@@ -125,4 +133,5 @@ class _Screen:
         """The strength below which each column would leave zero."""
         if self._problem.penalty.bounds:
             pulls = pulls * np.where(pulls > 0, self._rising, self._falling)
-        return np.abs(pulls).max(axis=1) * self._ease
+        sizes = np.abs(pulls, out=pulls)
+        return (sizes[:, 0] if sizes.shape[1] == 1 else sizes.max(axis=1)) * self._ease
