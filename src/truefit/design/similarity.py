@@ -22,20 +22,25 @@ NARROW = 4096  # columns, up to which a tile of sparse centres is spread out
 
 @dataclass(frozen=True)
 class Points:
-    """Rows in float64, dense or sparse. If precomputed, `index` picks rows of `values`."""
+    """Rows in float64, dense or sparse. If precomputed, `index` picks rows of `values`.
+
+    Gaussian rows are scaled by √(2·gamma) and end in −gamma·‖x‖² and 1. With those two swapped in
+    one of two rows, their product is the kernel's exponent. `reach` bounds gamma·‖x‖².
+    """
 
     values: Any
-    norms: Array  # squared
     index: Array | None = None
+    reach: float | None = None  # for Gaussian rows only
 
     def __len__(self) -> int:
-        return len(self.norms)
+        return self.values.shape[0] if self.index is None else len(self.index)
 
     def __getitem__(self, rows: Index) -> "Points":
         if self.index is not None:
-            return Points(self.values, self.norms[rows], self.index[rows])
-        values = self.values.rows(rows) if self.sparse else self.values[rows]
-        return Points(values, self.norms[rows])
+            return Points(self.values, self.index[rows])
+        return Points(
+            self.values.rows(rows) if self.sparse else self.values[rows], None, self.reach
+        )
 
     @property
     def sparse(self) -> bool:
@@ -52,10 +57,17 @@ class Points:
 
     @cached_property
     def columns(self) -> Any:
-        """Transposed, for sparse rows to be multiplied by."""
-        if self.values.shape[1] > NARROW:
-            return self.values.tocsr().T.tocsr()
-        return np.ascontiguousarray(self.dense.T)
+        """Transposed, for other rows to be multiplied by."""
+        order = np.arange(width := self.values.shape[1])
+        if self.reach is not None:
+            order[-2:] = width - 1, width - 2
+        if not self.sparse:
+            return self.values.take(order, axis=1).T
+        return (
+            self.values.tocsr().T.tocsr()[order]
+            if width > NARROW
+            else frozen(np.ascontiguousarray(self.dense.T[order]))
+        )
 
 
 class Frame(NamedTuple):
@@ -96,19 +108,27 @@ class Kernel:
         """A working copy of the rows of an unshifted design, or of some of them."""
         rows = np.arange(design.shape[0]) if rows is None else rows
         if self.name == "precomputed":
-            return Points(design.toarray(), np.zeros(len(rows)), rows)
-        if not frame.sparse:
-            values = np.empty((len(rows), design.shape[1]))
-            for start in range(0, len(rows), 2048):
-                tile = slice(start, start + 2048)
-                np.subtract(design.rows(rows[tile]).toarray(), frame.origin, out=values[tile])
-            return Points(values, np.vecdot(values, values))
-        matrix = design.rows(rows).tocsr().astype(np.float64, copy=True)
-        if frame.origin.any():
-            matrix = matrix - sp.csr_array(np.ones((len(rows), 1))) @ sp.csr_array(
-                frame.origin[None]
-            )
-        return Points(Sparse.of(matrix), matrix.power(2).sum(axis=1))
+            return Points(design.toarray(), rows)
+        gaussian, width = self.name == "rbf", design.shape[1]
+        scale = (2 * self.gamma) ** 0.5 if gaussian else 1.0
+        if frame.sparse:
+            values = design.rows(rows).tocsr().astype(np.float64, copy=True)
+            if frame.origin.any():
+                values -= sp.csr_array(np.ones((len(rows), 1))) @ sp.csr_array(frame.origin[None])
+            if not gaussian:
+                return Points(Sparse.of(values))
+            sizes = self.gamma * values.power(2).sum(axis=1)
+            ends = sp.csr_array(np.column_stack([-sizes, np.ones(len(rows))]))
+            return Points(Sparse.of(sp.hstack([scale * values, ends], "csr")), None, sizes.max())
+        values = np.ones((len(rows), width + 2 * gaussian))
+        for start in range(0, len(rows), 256):
+            tile = values[start : start + 256, :width]
+            np.subtract(design.rows(rows[start : start + 256]).toarray(), frame.origin, out=tile)
+            tile *= scale
+        if not gaussian:
+            return Points(values)
+        values[:, -2] = -0.5 * np.vecdot(values[:, :width], values[:, :width])
+        return Points(values, None, -values[:, -2].min())
 
     def between(self, centres: Points, rows: Points) -> Array:
         """Centres × rows."""
@@ -120,9 +140,12 @@ class Kernel:
             else:
                 out = cdist(centres.values, rows.values, "cityblock")
             return np.exp(np.multiply(out, -self.gamma, out=out), out=out)
-        if self.name == "rbf":
-            return self._gaussian(centres, rows)
+        if (rows.reach or 0) + (centres.reach or 0) > 1e6 and rows.values.shape[1] <= NARROW:
+            # So far out, the exponent would cancel in a product.
+            return np.exp(-0.5 * cdist(centres.dense[:, :-2], rows.dense[:, :-2], "sqeuclidean"))
         out = _dots(centres, rows)
+        if self.name == "rbf":
+            return np.exp(out, out=out)
         if self.name == "linear":
             return out
         out *= self.gamma
@@ -135,7 +158,7 @@ class Kernel:
         """coefs · between(centres, rows), a tile at a time. `keep` receives the kernel's values."""
         out = np.zeros((len(coefs), len(rows)))
         # BLAS wants large tiles, and sparse products ones that stay in cache.
-        across, down = (128, 1024) if rows.sparse or rows.entries < 64 else (512, 1024)
+        across, down = (128, 2048) if rows.sparse or rows.entries < 64 else (512, 1024)
         tiles = [
             (slice(at, at + across), centres[at : at + across])
             for at in range(0, len(centres), across)
@@ -155,25 +178,14 @@ class Kernel:
         threads.parallel(block, range(0, len(rows), down))
         return out
 
-    def _gaussian(self, centres: Points, rows: Points) -> Array:
-        reach = self.gamma * (centres.norms.max() + rows.norms.max())
-        if reach > 1e6 and rows.values.shape[1] <= NARROW:  # the expansion below would cancel
-            out = -self.gamma * cdist(centres.dense, rows.dense, "sqeuclidean")
-        else:
-            out = _dots(centres, rows)
-            out -= 0.5 * rows.norms
-            out -= 0.5 * centres.norms[:, None]
-            out *= 2 * self.gamma
-        return np.exp(out, out=out)
-
 
 def _dots(centres: Points, rows: Points) -> Array:
     if not rows.sparse:
-        return centres.values @ rows.values.T
+        return centres.columns.T @ rows.values.T
     if sp.issparse(centres.columns):
         return (rows.values.tocsr() @ centres.columns).toarray().T
     out = np.zeros((len(rows), len(centres)))
-    products.matmat(rows.values.layout, frozen(centres.columns), out)
+    products.matmat(rows.values.layout, centres.columns, out)
     return out.T
 
 

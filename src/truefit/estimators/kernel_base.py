@@ -108,7 +108,7 @@ class KernelModel(Estimator):
         if kernel.name == "precomputed":
             frame, centres = (
                 kernel.frame(design.rows(slice(1))),
-                Points(None, np.zeros(len(self.support_)), self.support_),
+                Points(None, self.support_),
             )
         else:
             vectors = as_design(self.support_vectors_)

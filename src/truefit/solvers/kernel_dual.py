@@ -104,7 +104,7 @@ class _Descent:
         """Returns the gap, relative to `scale` if these are only some of a problem's rows."""
         rows = len(state.slope)
         working, gram = np.empty(0, np.intp), np.empty((0, 0))
-        entering = rows if rows <= 400 else int(np.clip(rows // 48, 128, 1024))
+        entering = rows if rows <= 400 else int(np.clip(rows // 96, 128, 1024))
         gaps = [np.inf]
         while True:
             threads.stop_if_abandoned()

@@ -40,7 +40,9 @@ def multipliers(solve: Solve, problem: Problem, start: Array | None, goal: Goal)
         recentred = Recentred(loss.rounded(stiffness))
         rounded = Problem(data.with_targets(targets), recentred, problem.penalty)
         left = goal.max_iter and max(1, goal.max_iter - steps)
-        rough = Goal(0.1 * max(gap, wanted), left, goal.seed, hurry=True, prove=False)
+        rough = Goal(
+            max(0.1 * gap * min(1, 1e4 * gap), 1e-18), left, goal.seed, hurry=True, prove=False
+        )
         found = solve(rounded, rough, coef)
         coef, steps = found.coef, steps + found.certificate.iterations
         dual, gap = _slopes(problem, rounded, found.point or rounded.evaluate(coef))
