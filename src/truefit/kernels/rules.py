@@ -4,15 +4,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from truefit.arrays import Array
 from truefit.kernels.jit import kernel
 
-TWO_SIDED, ONE_SIDED, LOGISTIC = range(3)
+TWO_SIDED, ONE_SIDED, LOGISTIC, MISTAKE = range(4)
 
 
 class RowRule(NamedTuple):
     """Logistic loss, or the maximum of u·(z − y) − epsilon·|u| − give·u² / 2 over |u| ≤ cap.
 
-    A one-sided rule counts only errors on the wrong side of y = ±1, as the hinge does.
+    A one-sided rule counts only errors on the wrong side of y = ±1, as the hinge does. The
+    perceptron's rule counts a mistake, and pushes as the hinge would, unless yz is above zero.
     """
 
     kind: int
@@ -35,9 +37,35 @@ def evaluate(rule: RowRule, score: float, y: float) -> tuple[float, float]:
     if rule.kind == LOGISTIC:
         odds = np.exp(min(-y * score, 700.0))
         return max(np.log1p(odds), -y * score), -y * odds / (1 + odds)
+    if rule.kind == MISTAKE:
+        return (0.0, 0.0) if y * score > 0 else (1.0, -y)
     excess = _excess(rule, score - y, y)
     slope = min(max(excess / rule.give, -rule.cap), rule.cap) if excess else 0.0
     return slope * (excess - 0.5 * rule.give * slope), slope
+
+
+@kernel
+def evaluate_jointly(rule: RowRule, scores: Array, label: int) -> float:
+    """The loss of a score for each class, which are overwritten with its derivatives.
+
+    Logistic loss becomes softmax. The others set the right class against its strongest rival.
+    """
+    own, rival = scores[label], int(label == 0)
+    for k in range(len(scores)):
+        if k != label and scores[k] > scores[rival]:
+            rival = k
+    if rule.kind == LOGISTIC:
+        top, total = max(own, scores[rival]), 0.0
+        for k in range(len(scores)):
+            scores[k] = np.exp(scores[k] - top)
+            total += scores[k]
+        for k in range(len(scores)):
+            scores[k] = scores[k] / total - (k == label)
+        return np.log(total) + top - own
+    value, slope = evaluate(rule, own - scores[rival], 1.0)
+    scores[:] = 0
+    scores[label], scores[rival] = slope, -slope
+    return value
 
 
 @kernel

@@ -25,6 +25,7 @@ _PARTS = {
     "truefit.tables.terms.pairs": "Pairs",
     "truefit.tables.terms.product": "Product",
     "truefit.tables.terms.vectors": "Topics Sentences",
+    "truefit.solvers.online.state": "OnlineState",
     "truefit.tagging.chain": "Chain",
     "sklearn.model_selection": (
         "KFold StratifiedKFold GroupKFold StratifiedGroupKFold TimeSeriesSplit LeaveOneOut "

@@ -1,0 +1,1 @@
+"""Learning a row or a batch at a time: stochastic gradient descent and the perceptron."""

@@ -1,0 +1,74 @@
+"""Rows in the order of a pass, as the kernels read them, with no copy of a large X."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from truefit import threads
+from truefit.arrays import Array, frozen
+from truefit.design import Codes, Dense, Design, Sparse
+from truefit.kernels.descent import Shift
+from truefit.kernels.layouts import DenseRows, Rows
+
+COPIED_ENTRIES = 2**22  # up to here, a layout that kernels cannot read is converted once
+PIECE_ENTRIES = 2**19  # beyond it, so much at a time
+RUN, WINDOW = 16, 8192
+
+
+def shuffled(rows: Array, random: np.random.Generator) -> Array:
+    """Short runs of rows are dealt at random into windows, and each window is shuffled.
+
+    This mixes sorted data as well as a full shuffle does, and reads memory in whole cache lines.
+    """
+    if len(rows) <= 2 * WINDOW:
+        return random.permutation(rows)
+    runs = random.permutation(-(-len(rows) // WINDOW) * WINDOW // RUN)
+    dealt = (runs[:, None] * RUN + np.arange(RUN)).reshape(-1, WINDOW)
+    order = dealt.take(random.permutation(WINDOW), axis=1).ravel()
+    return rows[order[order < len(rows)]]
+
+
+class Feed:
+    """The rows of a design less `shift`."""
+
+    def __init__(self, design: Design, shift: Array) -> None:
+        self.design, self._by = design, frozen(shift)
+        self._entries, self.shift = max(1.0, design.row_entries), None
+        if not design.dense:
+            columns = np.flatnonzero(shift)
+            slot = np.full(len(shift) if len(columns) else 0, -1, np.int32)
+            slot[columns] = np.arange(len(columns))
+            self.shift = Shift(columns.astype(np.uint32), shift[columns], slot)
+        whole = design.shape[0] * design.row_entries <= COPIED_ENTRIES or _readable(design)
+        self._whole = self._layout(design) if whole else None
+
+    def holds(self, batch: int) -> bool:
+        """Whether a batch of this size can be read at once."""
+        return self._whole is not None or batch == 1 or batch * self._entries <= PIECE_ENTRIES
+
+    def pieces(self, order: Array, batch: int = 1) -> Iterator[tuple[Rows, Array, Array]]:
+        """Whole batches at a time: a layout, the rows to read in it, and their places in X."""
+        entries = PIECE_ENTRIES * (1 if self._whole is None else 16)
+        size = batch * max(1, int(entries / self._entries) // batch)
+        for start in range(0, len(order), size):
+            threads.stop_if_abandoned()
+            places = order[start : start + size]
+            if self._whole is not None:
+                yield self._whole, places, places
+            else:
+                yield self._layout(self.design.rows(places)), np.arange(len(places)), places
+
+    def _layout(self, design: Design) -> Rows:
+        layout = design.layout
+        return layout._replace(shift=self._by) if isinstance(layout, DenseRows) else layout
+
+
+def _readable(design: Design) -> bool:
+    if not isinstance(design, Dense):
+        return isinstance(design, Sparse | Codes)
+    values = design.values
+    return (
+        isinstance(values, np.ndarray)
+        and values.flags.c_contiguous
+        and values.dtype in (np.float64, np.float32, np.uint8)
+    )

@@ -1,0 +1,82 @@
+"""What makes one step size suit raw columns: a shift and an ease for each.
+
+Neither changes the objective. The shift is the median, which is zero for a sparse column and so
+keeps rows sparse. The ease is one over the mean square of the entries that are not zero.
+"""
+
+import numpy as np
+
+from truefit import threads
+from truefit.arrays import Array
+from truefit.design import Design
+from truefit.kernels import descent
+from truefit.solvers.online.feed import PIECE_ENTRIES, Feed
+
+SAMPLE_ROWS = 101
+INTERCEPT_SHARE = 0.02  # of a row's reach; a lone column of ones would lag behind wide rows
+
+
+def spaced(rows: Array, most: int) -> Array:
+    return rows if len(rows) <= most else rows[np.arange(most) * len(rows) // most]
+
+
+def medians(design: Design, rows: Array) -> Array:
+    sample = design.rows(spaced(rows, SAMPLE_ROWS))
+    size, width = sample.shape
+    if design.dense:
+        return np.sort(sample.toarray(), axis=0)[size // 2]
+    matrix, shift = sample.tocsr(), np.zeros(width)
+    full = np.flatnonzero(2 * np.bincount(matrix.indices, minlength=width) >= size)
+    shift[full] = np.sort(matrix[:, full].toarray(), axis=0)[size // 2]
+    return shift
+
+
+def measure(feed: Feed, rows: Array) -> Array:
+    """For each shifted column, how many of these rows are not zero, their squares and their sum."""
+
+    def share(part: Array) -> Array:
+        sizes = np.zeros((3, feed.design.shape[1]))
+        for layout, order, _ in feed.pieces(part):
+            descent.measure(layout, feed.shift, order, sizes)
+        return sizes
+
+    if len(rows) * feed.design.row_entries < max(2**20, 16 * feed.design.shape[1]):
+        return share(rows)
+    return np.add(*threads.parallel(share, np.array_split(rows, 2)))
+
+
+def eases(sizes: Array, floor: float) -> tuple[Array, Array, Array]:
+    """Each column's ease and its group, and each group's ease. `floor` stands for the L2 penalty.
+
+    With such a penalty, eases are rounded to powers of four, so that few groups shrink alike.
+    """
+    counts, squares, _ = sizes
+    typical = np.divide(squares, counts, out=np.ones(len(counts)), where=squares > 1e-280)
+    if not floor:
+        return 1 / typical, np.zeros(len(counts), np.uint32), np.ones(1)
+    typical += floor
+    powers = (typical.view(np.int64) + (2 << 52)) >> 53  # half the exponent, which is biased
+    present = np.bincount(powers) > 0
+    group = (np.cumsum(present) - 1).astype(np.uint32).take(powers)
+    levels = np.ldexp(1.0, 2 * (512 - np.flatnonzero(present)))
+    return levels.take(group), group, levels
+
+
+def top_curvature(design: Design, rows: Array, shift: Array, ease: Array) -> float:
+    """The largest eigenvalue of the mean of xx' over these rows, shifted and eased."""
+    roots, size = np.sqrt(ease), max(1, int(PIECE_ENTRIES / max(1.0, design.row_entries)))
+    spans = [rows[start : start + size] for start in range(0, len(rows), size)]
+    vector, value = np.random.default_rng(0).uniform(0.5, 1, len(ease)), 0.0
+    for _ in range(20):
+        coef = roots * vector / (np.linalg.norm(vector) + 1e-300)
+        sums = np.zeros(len(ease))
+        for span in spans:
+            unbroken = span[-1] - span[0] < len(span)
+            block = design.rows(slice(span[0], span[-1] + 1) if unbroken else span)
+            scores = block.matvec(coef[None, :-1]) + (coef[-1] - coef[:-1] @ shift)
+            sums += np.append(block.rmatvec(scores)[0] - scores.sum() * shift, scores.sum())
+        vector = roots * sums / len(rows)
+        value, before = float(np.linalg.norm(vector)), value
+        if value <= 1.001 * before:
+            break
+    return value
