@@ -40,7 +40,8 @@ class Job(NamedTuple):
 
 
 def _folds(frame: pd.DataFrame, folds: int = 4, used: int = 4) -> list[Split]:
-    splits = StratifiedKFold(folds, shuffle=True, random_state=0).split(frame, frame.y)
+    frame = frame.sample(frac=1, random_state=0)  # the peer's own folds do not shuffle
+    splits = StratifiedKFold(folds).split(frame, frame.y)
     return [(frame.iloc[train], frame.iloc[test]) for train, test in islice(splits, used)]
 
 
@@ -123,7 +124,7 @@ def _print_peak(name: str, side: str, train: Path) -> None:
 def race(name: str, folder: Path) -> None:
     job, train, test = JOBS[name], folder / "train.csv", folder / "test.csv"
     splits, theirs = job.splits(), None
-    splits[0][0].head(1000).to_csv(folder / "small.csv", index=False)
+    splits[0][0].sample(1000, random_state=0).to_csv(folder / "small.csv", index=False)
     for side, fit in _sides(job, train).items():
         timed(_sides(job, folder / "small.csv")[side])
         times, scores = [], []

@@ -131,7 +131,7 @@ def _score_held_out(chooser: Chooser, sample: Sample) -> tuple[HeldOut | None, C
     for fitted, scored in splits:
         train = sample.take(fitted)
         choice = chooser.choose(train)
-        predictor = chooser.learner.fit(choice.recipe, train, choice.near, tol=ROUGH).predictor
+        predictor = chooser.learner.fit(choice.recipe, train, choice.near, tol=10 * ROUGH).predictor
         choice = replace(choice, near=predictor)
         scores.append(predictor.scores(sample.rows.take(scored)))
         trivial.append(

@@ -1,7 +1,7 @@
 """Choosing the terms for each column. Nothing here sees the target."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -72,10 +72,10 @@ def _date_parts(days: pl.Series) -> Iterator[str]:
 def _text_term(form: str, source: Input, rows: Rows, text: TextOptions) -> Term:
     if form == "pretrained":
         return Sentences.learn(source, rows, text.encoder or DEFAULT_ENCODER, text.size)
-    if form == "chars":
-        return Ngrams.learn(source, rows, Splitter("char", 1, 4))
-    splitter = Splitter.for_words(rows[source])
-    if form == "hashed":
-        return Ngrams.learn(source, rows, splitter, buckets=text.size or 1 << 18)
-    words = Ngrams.learn(source, rows, splitter)
-    return words if form == "words" else Topics.learn(words, rows, text.size or 100)
+    splitter = Splitter("char", 1, 4) if form == "chars" else Splitter.for_words(rows[source])
+    buckets = (text.size or 1 << 18) if form == "hashed" else None
+    ngrams = Ngrams.learn(source, rows, splitter, buckets)
+    if form == "svd":
+        return Topics.learn(ngrams, rows, text.size or 100)
+    # Under a ridge penalty, the full idf leaves rare n-grams too free.
+    return replace(ngrams, idf=np.sqrt(ngrams.idf))
