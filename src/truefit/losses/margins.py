@@ -94,7 +94,9 @@ class Insensitive(MarginLoss):
     def _signed_excess(self, scores: Array, y: Array) -> tuple[Array, Array]:
         excess = scores - y
         if self._kind == ONE_SIDED:
-            excess *= excess * y < 0
+            excess *= y
+            np.minimum(excess, 0, out=excess)
+            excess *= y
         elif self.epsilon:
             excess -= np.clip(excess, -self.epsilon, self.epsilon)
         if not self.smooth:

@@ -14,7 +14,7 @@ from truefit.design.base import Index
 
 BLOCK_ENTRIES = 2**19  # a block stays in cache from its first product to its last
 BLOCK_ROWS = 2**15  # and so do its vectors of scores
-SHARED_ENTRIES = 2**18  # below this, waking a second thread costs more than it saves
+SHARED_ENTRIES = 2**20  # below this, waking a second thread costs more than it saves
 SAMPLE_ROWS = 128
 
 
@@ -163,7 +163,8 @@ class Data:
         )[0]
 
     def _block_rows(self, size: int) -> int:
-        if self.entries <= SHARED_ENTRIES and self.rows <= BLOCK_ROWS:
+        products = min(size / self.width, self.design.row_entries)  # that each entry takes part in
+        if self.entries * max(1, products / 8) <= SHARED_ENTRIES and self.rows <= 2 * BLOCK_ROWS:
             return self.rows
         # A block must hold enough work to repay adding its terms. Dense blocks may be copied.
         entries = max(BLOCK_ENTRIES, (3 if self.design.dense else 8) * size)

@@ -101,7 +101,9 @@ class Hessian:
 
 def _couple(design: Design, coupling: Array, out: Array) -> None:
     """Fill the blocks between classes."""
-    if design.dense and coupling.size * design.shape[1] <= 2**20:  # one product serves them all
+    if design.dense and (
+        design.shape[1] == 1 or coupling.size * design.shape[1] <= 2**17
+    ):  # one product serves them all
         stacked = (coupling[:, None] * design.toarray().T).reshape(-1, design.shape[0])
         out -= (stacked @ stacked.T).reshape(out.shape)
         return

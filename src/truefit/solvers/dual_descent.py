@@ -29,7 +29,9 @@ def suits_the_dual(problem: Problem) -> bool:
     has_sweep = loss.row_rule is not None or isinstance(loss, CrammerSinger)
     # Dense rows are dear to sweep, and may have to be copied.
     readable = not data.design.dense or (loss.stiffness > 0 and data.entries <= 2**26)
-    return has_sweep and readable and problem.penalty.free.sum() == data.intercept
+    # With many rows to a column, conjugate gradients are faster on a loss without corners.
+    shaped = not loss.smooth or 2 * data.width > data.rows
+    return has_sweep and readable and shaped and problem.penalty.free.sum() == data.intercept
 
 
 def dual_descent(problem: Problem, start: Array | None, goal: Goal) -> Solution:

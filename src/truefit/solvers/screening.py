@@ -13,7 +13,6 @@ import numpy as np
 from truefit.arrays import Array
 from truefit.problem import Point, Problem
 from truefit.solvers.lasso_run import lasso_run, suits_a_run
-from truefit.solvers.newton import SMALL
 from truefit.solvers.proximal import ProximalNewton
 from truefit.solvers.result import Goal, Solution
 
@@ -39,8 +38,10 @@ def screened_path(
 ) -> Iterator[tuple[Array, list[Solution]]]:
     """Runs of solutions for the penalty times each strength, and the columns that each run uses."""
     screen = _Screen(problem, problem.start(start))
-    done, run, steps, rough = 0, 3, 0, start is None and len(strengths) == 1
-    longest = 40 if problem.data.entries < SMALL else 10  # a long run is cheaper, but fails more
+    done, steps, rough = 0, 0, start is None and len(strengths) == 1
+    # A long run shares the test, but more of it is wasted when a column objects.
+    longest = 30 if problem.loss.quadratic else 8
+    run = longest // 2
     while done < len(strengths):
         columns = screen.likeliest()
         # While columns are still pouring in, exact solutions would be wasted.
@@ -64,7 +65,7 @@ def screened_path(
             found[0] = replace(found[0], certificate=goal.certify(gap, first.method, steps))
             yield columns, found[: max(passed, 1)]
             done, steps = done + max(passed, 1), 0
-        run = min(run + longest // 5, longest) if passed == len(found) else max(1, run - 1)
+        run = min(run + longest // 4, longest) if passed == len(found) else -(-2 * run // 3)
 
 
 def _solve_run(
