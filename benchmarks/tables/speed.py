@@ -2,7 +2,8 @@
 
 python -m benchmarks.tables.speed [JOB ...]
 
-Times are warm medians. Memory is the peak of a new process, over what its imports hold.
+Times are warm, and medians where a run takes under five seconds.
+Memory is the peak of a new process, over what its imports hold.
 """
 
 import statistics

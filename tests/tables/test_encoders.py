@@ -89,6 +89,14 @@ def test_character_features_equal_scikit_learns():
     np.testing.assert_allclose((ours @ ours.T).toarray(), (theirs @ theirs.T).toarray())
 
 
+def test_a_crowded_vocabulary_loses_its_rarest_words():
+    twice = " ".join(
+        f"w{n:x}".translate(str.maketrans("0123456789", "ghijklmnop")) for n in range(21_000)
+    )
+    encoder = NgramEncoder(ngram_range=(1, 1)).fit([twice] * 2 + ["common"] * 3)
+    assert encoder.get_feature_names_out().tolist() == ["common"]
+
+
 def test_chinese_needs_no_segmenter():
     names = NgramEncoder().fit(["很好吃，送餐快", "不好吃 too slow"]).get_feature_names_out()
     assert {"好吃", "不好", "快", "too slow"} < set(names)

@@ -143,7 +143,8 @@ class NgramEncoder(_TextTransformer):
     ----------
     analyzer : "word" or "char".
     ngram_range : The shortest and the longest n-gram.
-    min_df : The fewest texts that an n-gram must be in; by default 2, or 1 below 100 texts.
+    min_df : The fewest texts that an n-gram must be in; by default 2 (1 below 100 texts), or
+        as many as keep the vocabulary within 20,000 or four times the number of texts.
     n_features : If given, n-grams are hashed into so many features.
     """
 

@@ -123,7 +123,7 @@ class Ngrams(Term):
         grams, counts = _counts(source, rows, splitter)
         texts = np.diff(counts.indptr)
         if buckets is None:
-            least = least or (2 if rows.count >= 100 else 1)
+            least = least or _least_texts(texts, rows.count)
             kept = np.flatnonzero(texts >= min(least, texts.max(initial=0)))
             if len(kept) > MOST_FEATURES:
                 kept = np.sort(np.argsort(-texts, kind="stable")[:MOST_FEATURES])
@@ -168,6 +168,13 @@ class Ngrams(Term):
         row = np.repeat(np.arange(rows.count), np.diff(matrix.indptr))
         matrix.data = value / np.sqrt(np.bincount(row, value**2))[row]
         return matrix
+
+
+def _least_texts(texts: np.ndarray, rows: int) -> int:
+    """How many texts an n-gram must be in. The rarest cost most of the time and add nothing."""
+    room = max(20_000, 4 * rows)
+    crowded_out = np.sort(texts)[-room - 1] if len(texts) > room else 0
+    return max(2 if rows >= 100 else 1, int(crowded_out) + 1)
 
 
 def _counts(source: Input, rows: Rows, splitter: Splitter) -> tuple[pl.Series, Any]:
