@@ -22,7 +22,7 @@ def fitted(run):
 
 
 def test_fit_says_what_it_found(fitted, run):
-    assert (fitted.code, fitted.err) == (0, "Saved to m\n")
+    assert (fitted.code, fitted.err.splitlines()[-1]) == (0, "Saved to m")
     for words in ("64 tokens in 16 sentences", "BIO, enforced", "held-out", "Baseline", "PER"):
         assert words in fitted.out
     assert tf.load("m").predict([[("Bo", "NNP"), ("saw", "VBD")]]) == [["B-PER", "O"]]

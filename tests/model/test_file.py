@@ -55,6 +55,7 @@ def test_a_table_model_comes_back_exactly(shop, shop_model, saved, tmp_path):
 
 
 @pytest.mark.parametrize("cls", ESTIMATORS, ids=lambda cls: cls.__name__)
+@pytest.mark.filterwarnings("ignore:Perceptron:truefit.ConvergenceWarning")  # the classes overlap
 def test_every_public_estimator_comes_back_exactly(cls, tmp_path):
     y = X.x + np.sin(np.arange(60) * 7.0)
     model = cls().fit(X, np.where(y > 0, "up", "down") if is_classifier(cls()) else y)
