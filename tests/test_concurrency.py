@@ -40,13 +40,17 @@ def test_fits_in_forked_children_after_the_pool_has_run():
         assert np.array_equal(pool.map_async(large_fit, range(2)).get(120), expected)
 
 
-def test_an_interrupt_stops_the_fit_and_leaves_the_model_unfitted():
+@pytest.mark.parametrize(
+    "model", [tf.LogisticRegression(), tf.LogisticRegressionCV(), tf.LinearSVC(), tf.SVC()]
+)
+def test_progress_is_reported_and_an_interrupt_leaves_the_model_unfitted(model):
     def interrupt(status):
-        raise KeyboardInterrupt(status)
+        if "step" in status or "fold" in status:
+            raise KeyboardInterrupt(status)
 
-    model, before = tf.LogisticRegression(), blas_threads()
-    with pytest.raises(KeyboardInterrupt, match="step 1"), progress.watch(interrupt):
-        model.fit(*sample(0, classes=2))
+    before = blas_threads()
+    with pytest.raises(KeyboardInterrupt), progress.watch(interrupt):
+        model.fit(*sample(0, 1500, classes=3))
     assert not hasattr(model, "classes_")
     assert blas_threads() == before
 

@@ -72,10 +72,7 @@ def ten_classes() -> Race:
     images, y = datasets.fashion()
     X, ours = images / 255, truefit.LogisticRegression(C=1 / 60)
     error = excess(softmax, X, y, tight(ours, X, y), l2=60)
-    peers = [
-        _scikit_learn("newton-cg", 1 / 60, X, y, error, first=1e-4),
-        _scikit_learn("lbfgs", 1 / 60, X, y, error, first=1e-5),
-    ]
+    peers = [_scikit_learn("newton-cg", 1 / 60, X, y, error, first=1e-4)]  # lbfgs is far slower
     return Race(default("truefit", ours, X, y, error), peers, 1e-6, 10, X.nbytes)
 
 

@@ -89,7 +89,7 @@ def wide_lasso() -> Race:
     X = lfilter([0.8], [1, -0.6], random.standard_normal((500, 20_000)), axis=1)
     signal = X[:, random.choice(20_000, 50, replace=False)] @ random.standard_normal(50)
     y = signal + signal.std() / 3 * random.standard_normal(500)
-    return _lasso_folds(np.ascontiguousarray(X), y, 3, ["adelie", "glmnet", "scikit-learn"])
+    return _lasso_folds(np.ascontiguousarray(X), y, 3, ["adelie", "glmnet"])
 
 
 def sparse_text() -> Race:

@@ -1,5 +1,7 @@
 """Cross-validation and each of its shortcuts, against plain refits."""
 
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,6 +11,7 @@ from sklearn import linear_model as sk
 from sklearn import metrics
 from sklearn import model_selection as ms
 from sklearn.base import clone, is_classifier
+from threadpoolctl import threadpool_limits
 
 import truefit as tf
 
@@ -257,6 +260,21 @@ def test_a_class_with_one_row(cv, options):
     model = tf.LogisticRegressionCV(Cs=5, cv=cv, **options).fit(X, y)
     assert model.classes_.tolist() == [0, 1, 2]
     assert np.isfinite([model.curve_.mean, model.curve_.error]).all()
+
+
+@pytest.mark.parametrize("family", ["ridge", "lasso", "logistic", "sparse logistic"])
+@pytest.mark.parametrize("shape", [(200_000, 50), (250, 40_000)])
+@pytest.mark.parametrize("cv", [4, "alo"])
+def test_nothing_as_large_as_x_is_built(family, shape, cv):
+    """So no fold copies it, and the square of its longer side is never formed."""
+    model, X, y = setting(family, shape, cv=cv)
+    model.set_params(tol=1e-6).fit(X[:40, :30], y[:40])  # compiling allocates too
+    with threadpool_limits(2):
+        tracemalloc.start()
+        model.fit(X, y)
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+    assert peak < 0.7 * X.nbytes
 
 
 @pytest.mark.parametrize(

@@ -123,7 +123,7 @@ class Curve:
     def __str__(self) -> str:
         lines = [f"{'':6}{self.parameter:>10}  {self.scoring:>24}  {'features':>8}"]
         for name, at in (("best", self.best), ("1se", self.one_se)):
-            score = f"{self.mean[at]:.5g} ± {self.error[at]:.2g}"
+            score = f"{self.mean[at]:.5g} ± {self.error[at]:.4g}"
             lines.append(f"{name:6}{self.grid[at]:10.4g}  {score:>24}  {self.sizes[at]:8}")
         return "\n".join(lines)
 

@@ -70,7 +70,8 @@ class Logistic(Loss):
         return _negative_entropy(np.abs(dual))
 
     def feasible(self, dual: Array, y: Array) -> Array:
-        return np.clip(dual * y, -1.0, 0.0) * y
+        signed = dual * y
+        return dual if signed.min() >= -1 and signed.max() <= 0 else np.clip(signed, -1, 0) * y
 
     def best_constant(self, y: Array, weights: Array | None) -> Array:
         return np.diff(_log_shares(self.labels(y), weights, 2))

@@ -109,18 +109,22 @@ def balanced(data: Data, dual: Array) -> Array:
     return dual * (factors / factors.max())[groups]
 
 
-def after_step(problem: Problem, point: Point, step: Array, keep: bool = False) -> Bound:
+def after_step(
+    problem: Problem, point: Point, step: Array, keep: bool = False, anchor: Point | None = None
+) -> Bound:
     """The gap at `point.coef + step`, for a step that minimises a quadratic model of the loss.
 
     The dual point is the model's own derivative after the step. It meets the conditions of the
-    intercept and of unpenalised columns, and is tight however weak the penalty.
+    intercept and of unpenalised columns, and is tight however weak the penalty. The model's
+    curvature is that at `anchor`, by default the point itself.
     """
     loss = problem.loss
     kept = problem.room_for_scores() if loss.quadratic else None
 
     def pairing(block: Data) -> tuple[Array, Array]:
         scores, change = point.scores(block), block.design.matvec(step)
-        dual = loss.evaluate(scores, block.y)[1] + loss.curvature(scores, block.y).times(change)
+        dual = loss.curvature(anchor.scores(block) if anchor else scores, block.y).times(change)
+        dual += loss.evaluate(scores, block.y)[1]
         change += scores
         if kept is not None:
             kept[:, block.span] = change

@@ -39,7 +39,7 @@ def plot_path(path: Any, ax: Any = None, *, labels: int = 8, scaled: bool = True
     if curve is not None:
         ax.axvline(curve.grid[curve.chosen], color="0.3", linestyle="--", label="chosen")
     if ax.get_legend_handles_labels()[1]:
-        ax.legend(fontsize="small")
+        ax.legend(fontsize="small", ncols=2)
     return ax
 
 

@@ -22,7 +22,6 @@ from truefit.solvers.kernel_cache import KernelMatrix
 from truefit.solvers.result import Goal
 
 METHOD = "working-set SMO"
-POLISHED = 1000  # rows, up to which an exact solution costs nothing that anyone notices
 LARGEST_SET = 4096
 
 
@@ -43,10 +42,14 @@ class Expansion(NamedTuple):
     norm_squared: float = np.nan  # β'Kβ
 
 
-def kernel_dual(matrix: KernelMatrix, box: Box, definite: bool, goal: Goal) -> Expansion:
-    """If the kernel is not `definite` there is no dual bound, and a local minimum is certified."""
+def kernel_dual(
+    matrix: KernelMatrix, box: Box, definite: bool, goal: Goal, wanted: float
+) -> Expansion:
+    """Aims for the gap `wanted`, which may be finer than the goal's.
+
+    If the kernel is not `definite` there is no dual bound, and a local minimum is certified.
+    """
     rows = len(box.y)
-    wanted = min(goal.tol, 1e-12) if rows <= POLISHED and not goal.hurry else goal.tol
     state = _State(box, np.zeros(rows), -box.y.astype(np.float64))
     descent = _Descent(definite, goal, wanted)
     gap = descent.run(matrix, state)

@@ -19,13 +19,14 @@ from truefit.problem.data import require_finite
 from truefit.solvers.factor import square_root
 from truefit.solvers.hard_margin import Margins, hard_margin
 from truefit.solvers.kernel_cache import KernelMatrix, Segments
-from truefit.solvers.kernel_dual import POLISHED, Box, Expansion, kernel_dual
+from truefit.solvers.kernel_dual import Box, Expansion, kernel_dual
 from truefit.solvers.result import Goal, Solution
 from truefit.solvers.support import solve_with_support
 
 MOST_ROWS = 250_000  # in one exact problem
 MOST_JOINT_ROWS = 10_000  # for Crammer–Singer, which factors the whole matrix
 MOST_FEATURES = 2_000_000_000  # rows times landmarks: 8 GB
+POLISHED = 1000  # rows, up to which an exact solution costs nothing that anyone notices
 TESTED_ROWS = 4000
 
 
@@ -69,7 +70,6 @@ class KernelProblem:
             found, raw = self.linear(Dense(root), rows, goal)
             assert found.dual is not None
             return Machine(rows, found.dual, raw[:, -1], found.certificate)
-        goal = replace(goal, hurry=len(rows) > POLISHED)
         solve = _Binary(self, points, rows, definite, goal)
         if isinstance(self.loss, OneVsOne):
             return self._pairs(solve, self.loss, cache_bytes)
@@ -174,6 +174,8 @@ class _Binary:
                 np.zeros(len(y)), float(y[:1].sum()), self.goal.certify(0, "one class", 0)
             )
 
+        wanted = min(self.goal.tol, 1e-12) if len(self.rows) <= POLISHED else self.goal.tol
+
         def soft(C: float) -> tuple[Expansion, Margins]:
             caps = C * weights
             box = (
@@ -181,7 +183,7 @@ class _Binary:
                 if loss.classes
                 else Box(y, -caps, caps, getattr(loss, "epsilon", 0.0))
             )
-            found = kernel_dual(matrix, box, self.definite, self.goal)
+            found = kernel_dual(matrix, box, self.definite, self.goal, wanted)
             sizes = np.abs(found.multiples)
             return found, Margins(bool((sizes >= caps).any()), sizes.sum(), found.norm_squared)
 

@@ -9,7 +9,7 @@ from collections import deque
 from collections.abc import Callable
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 from truefit import threads
 from truefit.arrays import Array, inner
@@ -108,8 +108,8 @@ def _sampled_inverse(problem: Problem, point: Point, random: np.random.Generator
         out = np.empty_like(gradient)
         for k, row in enumerate(gradient):
             root, scale = factors[0 if alike else k]
-            solve = lapack.get_lapack_funcs("potrs", (root,))
-            out[k] = solve(root, row * scale, lower=1)[0] * scale
+            solve = blas.get_blas_funcs("trsv", (root,))
+            out[k] = solve(root, solve(root, row * scale, lower=1), lower=1, trans=1) * scale
         return out - out.mean(axis=0) if problem.loss.shift_invariant else out
 
     return inverse

@@ -16,7 +16,7 @@ from truefit.certificate import NEWTON_DECREMENT, Certificate
 from truefit.problem import Hessian, Point, Problem
 from truefit.problem.duality import after_step
 from truefit.problem.separation import runaway
-from truefit.solvers.factor import factorise
+from truefit.solvers.factor import Factor, factorise
 from truefit.solvers.line_search import line_search
 from truefit.solvers.result import Goal, Solution
 
@@ -28,13 +28,17 @@ class Step(NamedTuple):
     decrement: float  # the fall in the objective that it promises
     last: bool  # whether the point after it is worth trying to certify
     dual_bound: bool = True  # whether it gives a dual point
+    anchor: Point | None = None  # where its curvature was taken, if not at its start
 
 
 Direction = Callable[[Problem, Point, Goal], Step]
 
 
 def exact_direction(problem: Problem, point: Point, goal: Goal) -> Step:
-    factor = factorise(Hessian(problem, point))
+    return factored_step(problem, point, goal, factorise(Hessian(problem, point)))
+
+
+def factored_step(problem: Problem, point: Point, goal: Goal, factor: Factor) -> Step:
     gradient = problem.gradient(point).reshape(1, -1)
     coef = point.coef.reshape(1, -1)
     change = -factor.solve(gradient)
@@ -107,6 +111,6 @@ def _conclude(
     by_decrement = goal.certify(nearness, method, iteration, NEWTON_DECREMENT)
     if not step.dual_bound and not goal.keep_dual:
         return Solution(point.coef + step.change, by_decrement)
-    bound = after_step(problem, point, step.change, keep=goal.keep_dual)
+    bound = after_step(problem, point, step.change, goal.keep_dual, step.anchor)
     certificate = goal.certify(bound.gap, method, iteration) if step.dual_bound else by_decrement
     return Solution(bound.coef, certificate, bound.dual, point=bound.point)

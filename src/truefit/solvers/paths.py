@@ -12,15 +12,17 @@ from truefit.arrays import Array
 from truefit.certificate import Certificate, worst
 from truefit.losses import Part
 from truefit.problem import Problem
-from truefit.solvers.choose import solve
+from truefit.solvers.choose import solve, solvers_for
 from truefit.solvers.compressed import Compressed
 from truefit.solvers.costs import Costs
+from truefit.solvers.lagged import LaggedNewton
 from truefit.solvers.lasso_run import lasso_run, suits_a_run
 from truefit.solvers.least_squares import NormalEquations
+from truefit.solvers.newton import newton
 from truefit.solvers.proximal import ProximalNewton
 from truefit.solvers.result import Goal, Solution
 from truefit.solvers.ridge_path import RidgePath
-from truefit.solvers.row_space import RowSpace
+from truefit.solvers.row_space import RowSpace, Solver
 from truefit.solvers.screening import screened_path, worth_screening
 
 STRETCH_ENTRIES = 2**20
@@ -118,18 +120,27 @@ def _warm(problem: Problem, strengths: Array, goal: Goal, hints: Hints) -> Itera
 
 
 def _solutions(problem: Problem, strengths: Array, goal: Goal, hints: Hints) -> Iterator[Solution]:
-    proximal = ProximalNewton() if problem.loss.smooth and not problem.penalty.smooth else None
+    solver = _remembering(problem, goal) if strengths.min() > 0 else None
+    smooth = problem.penalty.smooth  # and so is the path, which can then be extrapolated
     start, before = hints.start, None
     for at, strength in enumerate(strengths):
-        if hints.guide and not proximal:  # assume that this path keeps its distance from that one
+        if hints.guide and smooth:  # assume that this path keeps its distance from that one
             start = hints.guide[at] + (0 if before is None else before - hints.guide[at - 1])
         scaled = problem.with_penalty(problem.penalty.scaled(strength))
-        found = proximal(scaled, start, goal) if proximal else solve(scaled, goal, start)
+        found = solver(scaled, start, goal) if solver else solve(scaled, goal, start)
         yield Solution(found.coef, found.certificate)
         start = found.coef
-        if not proximal and before is not None and at + 1 < len(strengths):
+        if smooth and before is not None and at + 1 < len(strengths):
             start = start + _stride(strengths[at - 1 : at + 2]) * (start - before)
         before = found.coef
+
+
+def _remembering(problem: Problem, goal: Goal) -> Solver | None:
+    """A solver that carries work from one strength to the next, where there is one."""
+    if not problem.penalty.smooth:
+        return ProximalNewton() if problem.loss.smooth else None
+    lags = not problem.loss.stiffness and solvers_for(problem, goal)[0] is newton
+    return LaggedNewton() if lags else None
 
 
 def _stride(three: Array) -> float:
