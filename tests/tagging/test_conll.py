@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import re
 
 import pytest
 
@@ -35,6 +36,8 @@ def read(content, **options):
         "# id = 1\n# sentence 1\n" + TEXT,
         TEXT.encode("utf-8-sig"),
         TEXT.encode("utf-16"),
+        TEXT.replace("é", "e\u0301"),
+        re.sub(r"\S+", lambda cell: '"{}"'.format(cell[0].replace('"', '""')), TEXT),
         gzip.compress(TEXT.encode(), mtime=0),
     ],
     ids=lambda _: "",
@@ -50,6 +53,11 @@ def test_options_settle_the_rest():
     assert read(TEXT.encode("cp1252"), encoding="cp1252") == (SENTENCES, TAGS)
     words, parts_of_speech = zip(*SENTENCES[0], strict=True)
     assert [part[0] for part in read(TEXT, target=2)] == [list(words), list(parts_of_speech)]
+
+
+def test_a_tag_spelled_in_two_ways_is_pointed_out():
+    with pytest.warns(UserWarning, match=r"'b-np.' \(line 8\).*'B-NP' \(line 1\)"):
+        read(TEXT + "it PRP b-np.\n")
 
 
 def test_tokens_may_be_or_hold_unusual_blanks():

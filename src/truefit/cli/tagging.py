@@ -43,7 +43,7 @@ def fit(
         conll = read_file(data, ReadOptions(**reading))
         inputs, position = conll.roles(target)
         inputs = _without(inputs, drop)
-        sentences, tags = conll.tokens(inputs), conll.column(position)
+        sentences, tags = conll.tokens(inputs), conll.tags(position)
         tagger = SequenceTagger(random_state=seed).fit(sentences, tags)
         tagger.file_layout_ = conll.width, inputs, position
         held_out = _held_out(tagger, sentences, tags, seed)

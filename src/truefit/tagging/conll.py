@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from itertools import accumulate, groupby, pairwise
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 from truefit.errors import InputError
 from truefit.tables.files.source import Source, read_bytes, to_utf8
@@ -14,6 +15,7 @@ from truefit.tables.table import ReadOptions, counted, warn_of
 _SUFFIXES = {".conll", ".conllu", ".iob", ".iob2", ".bio", ".bioes", ".bmes"}
 _HEADINGS = {"tag", "tags", "label", "labels", "ner", "chunk", "pos"}
 _NOT_A_WORD = re.compile(r"\d+[-.]\d+")  # CoNLL-U's ids for contractions and for elided words
+_MOST_NOTES = 5
 _SNIFFED_BYTES = 1 << 16
 
 
@@ -34,6 +36,19 @@ class Conll:
 
     def column(self, position: int) -> list[list[Any]]:
         return self._nest([row[position] for row in self.cells.values()])
+
+    def tags(self, position: int) -> list[list[str]]:
+        """The column, with a note if one tag seems to be spelled in two ways."""
+        first_lines = {row[position]: at + 1 for at, row in reversed(self.cells.items())}
+        spellings: dict[str, str] = {}
+        for tag in sorted(first_lines, key=first_lines.__getitem__):
+            usual = spellings.setdefault(tag.casefold().rstrip(".,;") or tag, tag)
+            if usual != tag and len(self.notes) < _MOST_NOTES:
+                self.notes.append(
+                    f"The tag {tag!r} (line {first_lines[tag]}) counts as another than {usual!r} "
+                    f"(line {first_lines[usual]})."
+                )
+        return self.column(position)
 
     def tokens(self, positions: tuple[int, ...]) -> list[list[Any]]:
         columns = ([row[position] for row in self.cells.values()] for position in positions)
@@ -86,8 +101,9 @@ def read_conll(
     """
     file = read_file(source, ReadOptions(**reading))
     inputs, position = file.roles(target)
+    sentences, tags = file.tokens(inputs), file.tags(position)
     warn_of(file.notes)
-    return file.tokens(inputs), file.column(position)
+    return sentences, tags
 
 
 def read_file(source: Source, options: ReadOptions) -> Conll:
@@ -110,16 +126,19 @@ def _parse(name: str, text: str, options: ReadOptions, notes: list[str]) -> Conl
     )
     if separator == "":
         raise InputError("--separator cannot be empty.")
-    cells, width = _split(lines, separator or " ")
+    composed = [normalize("NFC", line) for line in lines]  # é is one letter, however it was typed
+    cells, width = _split(composed, separator or " ")
     if separator is None and "\t" in text:
         separator = "\t"
         if ragged := len(_ragged(cells, width)):  # perhaps tokens hold spaces
-            by_tabs = _split(lines, "\t")
+            by_tabs = _split(composed, "\t")
             if by_tabs[1] > 1 and len(_ragged(*by_tabs)) <= ragged:
                 cells, width = by_tabs
     _drop_comments(cells, width, notes)
     if not cells:
         raise InputError("it holds no tokens.")
+    if all(len(cell) > 2 and cell[0] == cell[-1] == '"' for row in cells.values() for cell in row):
+        cells = {at: [cell[1:-1].replace('""', '"') for cell in row] for at, row in cells.items()}
     _drop_header(cells, options.header, notes)
     _require_width(lines, cells, width)
     runs = groupby(enumerate(cells), lambda pair: pair[1] - pair[0])  # of consecutive lines
