@@ -57,6 +57,7 @@ class Steps(NamedTuple):
     horizon: float
     power: float
     damping: float
+    usual: float  # the damping of a typical row, which the penalty's step must share
     batch: int
     average_from: int
     l1: float
@@ -75,6 +76,23 @@ class Weights(NamedTuple):
     owed: Array
     steps: Array
     factors: Array  # shrunk, and summed
+
+
+class Scratch(NamedTuple):
+    """Room for one row, for its slopes, and for a factor of each group."""
+
+    columns: Array
+    values: Array
+    moved: Array
+    slopes: Array
+    inverse: Array
+
+    @classmethod
+    def of(cls, longest: int, outputs: int = 0, groups: int = 0) -> "Scratch":
+        values, moved, inverse = aligned(3, max(longest, groups))
+        return cls(
+            np.empty(longest, np.uint32), values, moved, np.empty(outputs + 16)[:outputs], inverse
+        )
 
 
 @kernel
@@ -135,31 +153,18 @@ def _fetch_by_layout(rows: Any, *_: Any) -> Any:
     return {DenseRows: dense, SparseRows: sparse}.get(rows.instance_class, codes)
 
 
-@kernel
 def aligned(rows: int, width: int) -> Array:
     """Zeros whose rows are padded to start on cache lines, which doubles the speed of sweeps."""
     width += -width % 8
     cells = np.zeros(rows * width + 8)
-    start = -np.intp(cells.ctypes.data) % 64 // 8
+    start = -cells.ctypes.data % 64 // 8
     return cells[start : start + rows * width].reshape(rows, width)
 
 
 @kernel
-def _buffers(rows: Rows, shift: Shift | None, order: Array) -> tuple[Array, Array]:
-    longest = 1
-    for row in order:
-        start, stop = span(rows, row)
-        longest = max(longest, int(np.intp(stop - start)))
-    if shift is not None:
-        longest += len(shift.by) + 1
-    return np.empty(longest, np.uint32), aligned(2, longest)
-
-
-@kernel
-def measure(rows: Rows, shift: Shift | None, order: Array, sizes: Array) -> None:
+def measure(rows: Rows, shift: Shift | None, order: Array, sizes: Array, scratch: Scratch) -> None:
     """Add how often each shifted column is not zero, its sum of squares, and its sum."""
-    columns, buffers = _buffers(rows, shift, order)
-    values = buffers[0]
+    columns, values = scratch.columns, scratch.values
     for row in order:
         for at in range(_read(rows, row, shift, columns, values)):
             sizes[0, _column(shift, columns, at)] += values[at] != 0
@@ -191,6 +196,7 @@ def descend(
     state: Weights,
     stages: int,
     pushes: Array,
+    scratch: Scratch,
 ) -> tuple[float, int]:
     """Step through the rows in `order`, whose targets are at `places`.
 
@@ -198,16 +204,15 @@ def descend(
     Returns the sum of the weighted losses, each met before its step, and how many called for one.
     """
     y, row_weights, signs, joint = examples
-    first, horizon, power, damping, batch, average_from, l1, ease, group, decay, fastest = steps
+    first, horizon, power, damping, usual, batch, average_from, l1, ease, group, decay, fastest = (
+        steps
+    )
     weights, sums, paid, owed, taken, factors = state
     outputs, one_group = len(weights), len(decay) == 1
-    columns, buffers = _buffers(rows, shift, order)
-    values, moved = buffers[0], buffers[1]
+    columns, values, moved, slopes, inverse = scratch
     # With one group, its factors are applied to scalars, and not to each entry.
     seen, timed = (values, moved) if one_group else (moved, values)
-    slopes = np.empty(outputs)
-    inverse = aligned(1, len(decay))[0]
-    ahead = 1 + 128 // len(values)  # rows
+    ahead = 1 + 128 // (1 + int(np.intp(span(rows, order[0])[1] - span(rows, order[0])[0])))  # rows
     total, pushed, count = 0.0, 0, 0
     for begin in range(0, len(order), batch):
         size, t, before = min(batch, len(order) - begin), taken[0], pushed
@@ -240,6 +245,7 @@ def descend(
             for k in range(outputs):
                 pushes[member, k] = -slopes[k] * share / (1 + share * damping * reach)
 
+        step /= 1 + step * usual
         owed[0] += step * l1 if stages & SHRINK else 0.0
         for g in range(len(decay) if stages & SHRINK else 0):
             factors[0, g] *= max(0.0, 1 - step * decay[g])

@@ -63,8 +63,8 @@ def evaluate_jointly(rule: RowRule, scores: Array, label: int) -> float:
             scores[k] = scores[k] / total - (k == label)
         return np.log(total) + top - own
     value, slope = evaluate(rule, own - scores[rival], 1.0)
-    scores[:] = 0
-    scores[label], scores[rival] = slope, -slope
+    for k in range(len(scores)):
+        scores[k] = slope * (int(k == label) - int(k == rival))
     return value
 
 

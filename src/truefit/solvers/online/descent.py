@@ -27,8 +27,8 @@ from truefit.solvers.online.state import OnlineState
 
 NEVER = 2**62
 SHARED_ENTRIES = 2**19  # below this, a pass is not worth a second thread
-BOLDNESS = 3.0  # damping makes a single row's step safe, so it may start this much longer
-HORIZON = 15.0  # the automatic step starts to fall after so many steps for each entry of a row
+BOLDNESS = 3.0  # a classifier's loss is mostly flatter than its bound, and damping keeps it safe
+HORIZON = 10.0  # the automatic step starts to fall after so many steps for each entry of a row
 
 
 class Diverged(ArithmeticError):
@@ -94,20 +94,21 @@ class Descent:
         if plan.shuffle and plan.batch < len(order):
             order = shuffled(order, np.random.default_rng([state.seed, state.passes]))
         if exact:
-            steps = steps._replace(
-                damping=steps.damping * (plan.batch == 1),
-                power=0.0 if plan.horizon is None else plan.power,
-            )
-        coef = state.weights[:, :-1]
-        penalty = 0.5 * plan.l2 * np.einsum("kj,kj", coef, coef) if plan.l2 else 0.0
-        penalty += plan.l1 * np.abs(coef).sum() if plan.l1 else 0.0
+            power = 0.0 if plan.horizon is None else plan.power
+            steps = steps._replace(damping=0.0, usual=0.0, power=power)
+        at_start = self._penalty() if plan.batch >= len(order) else None
         before = np.maximum(state.steps, plan.average_from)
         value, pushed = self._run(order, steps, state)
         state.averaged += np.maximum(state.steps - before, 0)
         state.passes += 1
         if not np.isfinite(value + state.weights.sum()):
             raise Diverged if self._finite(self.rows) else NotFinite
-        return value + float(penalty), pushed
+        return value + (self._penalty() if at_start is None else at_start), pushed
+
+    def _penalty(self) -> float:
+        coef, plan = self.state.weights[:, :-1], self.plan
+        squares = np.einsum("kj,kj", coef, coef) if plan.l2 else 0.0
+        return float(0.5 * plan.l2 * squares + (plan.l1 * np.abs(coef).sum() if plan.l1 else 0.0))
 
     def mean_loss(self, rows: Array) -> float:
         """That of the present model on some rows."""
@@ -150,10 +151,20 @@ class Descent:
             counters = (np.repeat(part[team.outputs], 16) for part in (state.owed, state.steps))
             held = Weights(weights, sums, paid, next(counters), next(counters), factors)
             examples = self.examples._replace(signs=self.examples.signs[team.outputs])
+            scratch = kernels.Scratch.of(self.feed.longest, len(weights), len(steps.decay))
             total, pushed, rule = 0.0, 0, self.plan.rule
             for layout, rows, places, own_steps, *stage in self._calls(mine, steps, len(weights)):
                 value, count = kernels.descend(
-                    layout, self.feed.shift, rows, places, examples, rule, own_steps, held, *stage
+                    layout,
+                    self.feed.shift,
+                    rows,
+                    places,
+                    examples,
+                    rule,
+                    own_steps,
+                    held,
+                    *stage,
+                    scratch,
                 )
                 total, pushed = total + value, pushed + count
             kernels.fold(weights, sums, factors, steps.group)
@@ -240,7 +251,7 @@ class Descent:
                 state.top_share = min(1.0, top / reach) or 1.0
             # A batch's mean evens out all of a row's reach but its steepest direction.
             share = state.top_share + (1 - state.top_share) / batch
-            bold = BOLDNESS if plan.batch == 1 else 1.0
+            bold = BOLDNESS if plan.batch == 1 and self.loss.classes else 1.0
             first = 1 / (steepness * reach * share / bold + plan.l2 * levels.max())
             if horizon is None:
                 horizon = HORIZON * (1 + float(state.sizes[0].sum()) / state.totals[0] * share)
@@ -249,6 +260,7 @@ class Descent:
             horizon=float(horizon or 1),
             power=plan.power,
             damping=float(bend) if plan.first is None else 0.0,
+            usual=float(steepness * reach / batch) if plan.first is None else 0.0,
             batch=batch,
             average_from=plan.average_from,
             l1=plan.l1,

@@ -8,7 +8,7 @@ from truefit import threads
 from truefit.arrays import Array, frozen
 from truefit.design import Codes, Dense, Design, Sparse
 from truefit.kernels.descent import Shift
-from truefit.kernels.layouts import DenseRows, Rows
+from truefit.kernels.layouts import DenseRows, Rows, SparseRows
 
 COPIED_ENTRIES = 2**22  # up to here, a layout that kernels cannot read is converted once
 PIECE_ENTRIES = 2**19  # beyond it, so much at a time
@@ -41,6 +41,9 @@ class Feed:
             self.shift = Shift(columns.astype(np.uint32), shift[columns], slot)
         whole = design.shape[0] * design.row_entries <= COPIED_ENTRIES or _readable(design)
         self._whole = self._layout(design) if whole else None
+        self.longest = design.shape[1] + 1  # the entries of a shifted row, and a spare one
+        if isinstance(self._whole, SparseRows):
+            self.longest = int(np.diff(self._whole.starts).max()) + len(columns) + 1
 
     def holds(self, batch: int) -> bool:
         """Whether a batch of this size can be read at once."""

@@ -37,7 +37,7 @@ def measure(feed: Feed, rows: Array) -> Array:
     def share(part: Array) -> Array:
         sizes = np.zeros((3, feed.design.shape[1]))
         for layout, order, _ in feed.pieces(part):
-            descent.measure(layout, feed.shift, order, sizes)
+            descent.measure(layout, feed.shift, order, sizes, descent.Scratch.of(feed.longest))
         return sizes
 
     if len(rows) * feed.design.row_entries < max(2**20, 16 * feed.design.shape[1]):

@@ -10,7 +10,7 @@ from truefit.arrays import Array
 from truefit.kernels.rules import LOGISTIC, MISTAKE
 from truefit.solvers.online.descent import Descent, Diverged
 
-JUDGED_STEPS = 2000  # fewer say too little to cut the step by
+JUDGED_STEPS = 1000  # fewer say too little to cut the step by
 MOST_JUDGED = 20  # passes
 CUT = 0.5
 SMALL_LOSS = 0.1  # on classes that separate, a loss falls for ever by shares of less than this
@@ -40,12 +40,13 @@ def run(descent: Descent, stopping: Stopping) -> History:
     """With held-out rows, `descent` is left in the state that did best on them."""
     plan, history = descent.plan, History()
     steps = -(-len(descent.rows) // plan.batch)
-    exact = stopping.whole and steps == 1
+    exact = stopping.whole and steps == 1 and plan.batch > 1
     smooth = plan.rule.give or plan.rule.kind == LOGISTIC
     cutting = stopping.schedule == "auto" and not (exact and smooth)
     span = min(MOST_JUDGED, -(-JUDGED_STEPS // steps)) if stopping.schedule == "auto" else 1
     judged = history.losses if stopping.held_out is None else history.held_out
     classifies = descent.loss.classes and plan.rule.kind != MISTAKE
+    problems = 1 if descent.examples.joint else descent.loss.outputs
     best, stalls, kept = np.inf, 0, None
     guarded = plan.rule.kind == MISTAKE or (descent.steps.damping and not exact)
     limit = np.inf if guarded else EXPLODED * descent.trivial_loss()
@@ -67,7 +68,7 @@ def run(descent: Descent, stopping: Stopping) -> History:
         if stopping.tol is None or count % span:
             continue
         value = sum(judged[-span:]) / span
-        least = SMALL_LOSS if classifies else 1e-11 * judged[0]
+        least = SMALL_LOSS * problems if classifies else 1e-11 * judged[0]
         stalls = 0 if best - value > stopping.tol * max(value, least) else stalls + 1
         best = min(best, value)
         if stalls and cutting:
