@@ -13,7 +13,7 @@ import truefit
 from benchmarks import datasets
 from benchmarks.measure import Contender, Race
 
-PASSES = 10  # ours by default, and the peer's
+PASSES = 10  # the peer's
 _folder = tempfile.TemporaryDirectory()
 
 

@@ -143,6 +143,15 @@ def test_divergence_is_an_error_and_changes_nothing(settings):
     assert pickle.dumps((model.coef_, model.state_, model.loss_history_)) == before
 
 
+def test_full_batches_diverge_just_beyond_the_longest_stable_step():
+    X, y = sample(4)
+    longest = 2 * len(y) / np.linalg.norm(np.c_[X, np.ones(len(y))], 2) ** 2
+    model = tf.SGDRegressor(batch_size=None, learning_rate="constant", tol=None, max_iter=10)
+    assert (np.diff(model.set_params(eta0=0.99 * longest).fit(X, y).loss_history_) < 0).all()
+    with pytest.raises(tf.InputError, match="diverged"):
+        model.set_params(eta0=1.01 * longest, max_iter=30).fit(X, y)
+
+
 def test_steps_far_too_long_for_a_bounded_slope_are_reported():
     X, y = raw_table()
     with pytest.raises(tf.InputError, match="diverged"):

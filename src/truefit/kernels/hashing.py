@@ -123,5 +123,7 @@ def find_keys(keys: Array, known: Array, table: Array) -> Array:
         for at in range(len(codes)):
             coming = keys[row, min(at + _AHEAD, len(codes) - 1)]
             prefetch(table, (np.intp(coming) & (len(table) - 1),))
+            sooner = keys[row, min(at + _AHEAD // 2, len(codes) - 1)] & np.uint64(len(table) - 1)
+            prefetch(known, (table[sooner],))
             codes[at, row] = table[_slot(table, known, keys[row, at])]
     return codes

@@ -54,7 +54,7 @@ class SequenceTagger(Estimator):
         templates: Sequence[str] | None = None,
         scheme: str | None = "auto",
         margin: float = 1.0,
-        max_iter: int = 10,
+        max_iter: int = 8,
         shuffle: bool = True,
         random_state: Any = None,
         n_jobs: int | None = None,

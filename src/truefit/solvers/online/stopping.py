@@ -15,6 +15,7 @@ MOST_JUDGED = 20  # passes
 CUT = 0.5
 SMALL_LOSS = 0.1  # on classes that separate, a loss falls for ever by shares of less than this
 EXPLODED = 100  # times the loss of no model
+WORSE = 2  # the same, for the end of a whole fit to a squared loss
 
 
 class Stopping(NamedTuple):
@@ -81,6 +82,12 @@ def run(descent: Descent, stopping: Stopping) -> History:
         descent.state.shorten(0.2)
         stalls = 0
     descent.state = kept or descent.state
+    if explosive and stopping.whole and not guarded:
+        limit = WORSE * descent.trivial_loss()
+        # With no noise to blame, an objective that ends on a rise would go on rising.
+        rise = history.losses[-1] - min(history.losses[-2:])
+        if steps == 1 and not plan.l1 and rise > 1e-9 * history.losses[0]:
+            raise Diverged
     judged_at_end = limit < np.inf and (explosive or stopping.whole)
     if judged_at_end and not descent.mean_loss(descent.rows) <= limit:
         raise Diverged
