@@ -33,8 +33,24 @@ def fit(
     ] = None,
     model: Annotated[
         str,
-        Option(metavar="NAME", help="auto, ridge, logistic, lasso, elastic-net or unpenalised."),
+        Option(
+            metavar="NAME",
+            help="auto, ridge, logistic, lasso, elastic-net, unpenalised, linear-svm or svm.",
+        ),
     ] = "auto",
+    kernel: Annotated[
+        str | None, Option(metavar="NAME", help="For svm: rbf, laplacian, poly, sigmoid or linear.")
+    ] = None,
+    nystrom: Annotated[
+        int | None, Option(metavar="N", min=1, help="For svm: approximate the kernel with N rows.")
+    ] = None,
+    multiclass: Annotated[
+        str | None,
+        Option(
+            metavar="argmax|ovr|ovo",
+            help="One joint model, one for each class, or one for each pair.",
+        ),
+    ] = None,
     linear: Annotated[bool, Option("--linear", help="Add no curves or interactions.")] = False,
     drop: Annotated[
         list[str] | None, Option(metavar="COLUMNS", help="Leave out columns. Repeatable.")
@@ -85,6 +101,7 @@ def fit(
         from truefit.cli import tagging
 
         tagging.refuse(model=model != "auto", type=types, weight=weight, group=group)
+        tagging.refuse(kernel=kernel, nystrom=nystrom, multiclass=multiclass)
         tagging.fit(data, target, drop or [], seed, output, json, reading)
         return _tell_where(output)
     with console.working():
@@ -93,6 +110,9 @@ def fit(
             target,
             task=task,
             model=model,
+            kernel=kernel,
+            nystrom=nystrom,
+            multiclass=multiclass,
             linear=linear,
             drop=drop or (),
             types=dict(map(_column_and_type, types or ())),

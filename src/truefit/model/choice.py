@@ -7,7 +7,7 @@ import numpy as np
 from truefit import progress, threads
 from truefit.model.curves.search import search, searchable
 from truefit.model.learners import ROUGH, Learner, Recipe
-from truefit.model.predictor import Predictor
+from truefit.model.predictor import AnyPredictor
 from truefit.model.sample import Sample, Split
 from truefit.model.scores import row_losses
 from truefit.model.summary import Tuning
@@ -26,7 +26,7 @@ _LEAST_GAIN = 0.005
 @dataclass(frozen=True)
 class Choice:
     recipe: Recipe
-    near: Predictor | None  # a fit to start from
+    near: AnyPredictor | None  # a fit to start from
     tuning: Tuning | None
     account: str
 
@@ -55,8 +55,9 @@ class Chooser:
             return Choice(self.linear, None, None, account)
         progress.report("Tuning the penalty")
         tuning, near = self._tune(sample, splits)
-        linear = Recipe(self.linear.terms, tuning.value)
-        account = f"{tuning.parameter} = {tuning.value:.3g}, chosen by cross-validation."
+        linear = Recipe(self.linear.terms, tuning.value, gamma=tuning.gamma)
+        also = f" and gamma = {tuning.gamma:.3g}" if tuning.gamma else ""
+        account = f"{tuning.parameter} = {tuning.value:.3g}{also}, chosen by cross-validation."
         if (
             not (self.curves and self.learner.curves and searchable(linear.terms))
             or len(sample) < _FEWEST_SEARCH_ROWS
@@ -76,7 +77,7 @@ class Chooser:
         )
         return Choice(curved, bent, tuning, account)
 
-    def _tune(self, sample: Sample, splits: list[Split]) -> tuple[Tuning, Predictor]:
+    def _tune(self, sample: Sample, splits: list[Split]) -> tuple[Tuning, AnyPredictor | None]:
         terms = self.linear.terms
         features = sum(term.width for term in terms)
         if self.learner.curves and self.rule == "best" and min(features, len(sample)) > _WIDE:
@@ -94,13 +95,13 @@ class Chooser:
 
     def _clear_gain(
         self, linear: Recipe, sample: Sample, splits: list[Split]
-    ) -> tuple[float, Recipe | None, Predictor]:
+    ) -> tuple[float, Recipe | None, AnyPredictor]:
         """The share of the loss that curves save, or 0 if that is within its standard error.
 
         The search uses the target, so each fold runs its own.
         """
 
-        def judge(split: Split) -> tuple[list[np.ndarray], Recipe | None, Predictor]:
+        def judge(split: Split) -> tuple[list[np.ndarray], Recipe | None, AnyPredictor]:
             train, test = map(sample.take, split)
             curved = self._search(linear, train)
             fits = [self.learner.fit(r, train, tol=ROUGH).predictor for r in (linear, curved) if r]

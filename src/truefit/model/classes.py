@@ -13,7 +13,7 @@ from truefit.errors import InputError
 _PARTS = {
     "truefit.certificate": "Certificate",
     "truefit.estimators.path": "Curve Path",
-    "truefit.model.predictor": "Predictor",
+    "truefit.model.predictor": "Predictor KernelPredictor Link Scaling",
     "truefit.model.summary": "Summary ColumnUse Effect HeldOut Tuning",
     "truefit.tables.columns": "Column",
     "truefit.tables.table": "Layout",

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from truefit.model.predictor import Predictor
+from truefit.model.predictor import AnyPredictor, KernelPredictor, Predictor
 from truefit.model.summary import ColumnUse, Effect
 from truefit.model.text import number
 from truefit.tables.columns import Column
@@ -21,6 +21,7 @@ from truefit.tables.terms.vectors import Sentences, Topics
 from truefit.tables.values.labels import count_labels
 
 _MOST_EFFECTS = 200
+_SHUFFLED_ROWS = 300
 _STYLES = {",": "decimal comma", "dmy": "day first", "mdy": "month first"}
 
 Weighted = list[tuple[Term, np.ndarray]]
@@ -72,9 +73,12 @@ def _facts(term: Term, rows: Rows) -> list[str]:
 
 
 def effects(
-    predictor: Predictor, columns: Sequence[Column], labels: Sequence[str], rows: Rows
+    predictor: AnyPredictor, columns: Sequence[Column], labels: Sequence[str], rows: Rows
 ) -> list[Effect]:
     """One for each column and each interacting pair, largest first."""
+    if isinstance(predictor, KernelPredictor):
+        return _kernel_effects(predictor, columns, rows)
+    outputs = predictor.output_names(labels)
     kinds = {column.name: column.kind for column in columns}
     shares = _shares(predictor, rows)
     sizes = {names: float(share.std(axis=0).max()) for names, (_, share) in shares.items()}
@@ -87,9 +91,27 @@ def effects(
             detail = _interaction(names, kinds, share[:, k], rows)
         else:
             detail = _main_effect(weighted, kinds[names[0]], share[:, k], rows)
-        whose = f"for {labels[k]!r}: " if len(labels) > 2 else ""
+        whose = f"for {outputs[k]!r}: " if outputs else ""
         found.append(Effect(names, sizes[names], whose + detail))
     return found
+
+
+def _kernel_effects(
+    predictor: KernelPredictor, columns: Sequence[Column], rows: Rows
+) -> list[Effect]:
+    """A kernel's score has no share for each column, so see how far shuffling one moves it."""
+    random = np.random.default_rng(0)
+    rows = rows.take(np.sort(random.permutation(rows.count)[:_SHUFFLED_ROWS]))
+    scores, donors = predictor.scores(rows), rows.take(random.permutation(rows.count))
+    values = {column.name: rows[Input(column.name)] for column in columns}
+    found = []
+    for column in columns[:_MOST_EFFECTS]:
+        moved = predictor.scores(
+            Rows(values | {column.name: donors[Input(column.name)]}, rows.count)
+        )
+        size = float((moved - scores).std(axis=0).max() / 2**0.5)  # as for an additive share
+        found.append(Effect((column.name,), size, "through the kernel"))
+    return sorted(found, key=lambda effect: -effect.size)
 
 
 def _shares(predictor: Predictor, rows: Rows) -> dict[tuple[str, ...], tuple[Weighted, np.ndarray]]:

@@ -1,13 +1,34 @@
 """Terms and their weights: all that prediction needs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import combinations
+from typing import Any
 
 import numpy as np
 
-from truefit.tables.features import spans
+from truefit.model.sample import Sample
+from truefit.tables.features import spans, to_design
 from truefit.tables.terms.base import Term
 from truefit.tables.terms.inputs import Rows
+from truefit.tables.terms.numeric import Slope
+
+
+@dataclass(frozen=True)
+class Link:
+    """From margins, or from the scores of several binary problems, to log odds of the classes."""
+
+    scheme: str
+    classes: int
+    slopes: tuple[float, ...] = (1.0, 1.0)
+
+    def __call__(self, scores: np.ndarray) -> np.ndarray:
+        from truefit.estimators import calibration  # only these models pay for the import
+
+        logs = calibration.log_probabilities(
+            scores.T, np.array(self.slopes), self.classes, self.scheme
+        ).T
+        return np.diff(logs) if self.classes == 2 else logs
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,6 +38,7 @@ class Predictor:
     terms: tuple[Term, ...]
     coef: np.ndarray  # features × scores
     intercept: np.ndarray
+    link: Link | None = None
 
     def __post_init__(self) -> None:
         if self.coef.shape != (sum(term.width for term in self.terms), *self.intercept.shape):
@@ -29,7 +51,82 @@ class Predictor:
         total = np.tile(self.intercept, (rows.count, 1))
         for term, coef in self.weights():
             total += term.encode(rows) @ coef
-        return total
+        return self.link(total) if self.link else total
+
+    def output_names(self, labels: Sequence[str]) -> list[str]:
+        """What each column of `coef` is for, if there are several."""
+        if len(self.intercept) == 1:
+            return []
+        if self.link and self.link.scheme == "ovo":
+            return [f"{first} v {second}" for first, second in combinations(labels, 2)]
+        return list(labels)
+
+
+@dataclass(frozen=True, eq=False)
+class Scaling:
+    """Standardises numbers for a kernel. It covers the dense features, which come first."""
+
+    centres: np.ndarray
+    spreads: np.ndarray
+
+    @classmethod
+    def of(cls, terms: Sequence[Term], sample: Sample) -> "Scaling":
+        moments: list[tuple[float, float]] = []
+        for term in terms:
+            if isinstance(term, Slope):
+                x = term.encode(sample.rows)[:, 0]
+                centre = np.average(x, weights=sample.weight)
+                moments.append(
+                    (
+                        centre,
+                        np.average((x - centre) ** 2, weights=sample.weight) ** 0.5
+                        if np.ptp(x)
+                        else 1,
+                    )
+                )
+            elif term.storage == "dense":
+                moments += [(0, 1)] * term.width
+        return cls(*np.array(moments, float).reshape(-1, 2).T)
+
+    def design(self, terms: Sequence[Term], rows: Rows) -> Any:
+        from truefit.design import hstack
+
+        dense = [term for term in terms if term.storage == "dense"]
+        parts = [(to_design(dense, rows).toarray() - self.centres) / self.spreads] if dense else []
+        return hstack(
+            parts + ([to_design(terms[len(dense) :], rows)] if terms[len(dense) :] else [])
+        )
+
+    def total_variance(self, terms: Sequence[Term], rows: Rows) -> float:
+        design, shares = self.design(terms, rows), np.full((1, rows.count), 1 / rows.count)
+        return (
+            float((design.rmatvec(shares, squared=True) - design.rmatvec(shares) ** 2).sum()) or 1.0
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class KernelPredictor:
+    """A fitted `SVC` or `SVR`. A quantity is `centre` plus `spread` times its score."""
+
+    terms: tuple[Term, ...]
+    scaling: Scaling
+    machine: Any
+    centre: float
+    spread: float
+    link: Link | None = None
+
+    def scores(self, rows: Rows) -> np.ndarray:
+        margins = self.machine._scores(self.scaling.design(self.terms, rows)).T
+        return self.link(margins) if self.link else self.centre + self.spread * margins
+
+
+AnyPredictor = Predictor | KernelPredictor
+
+
+def score_count(predictor: AnyPredictor) -> int:
+    if predictor.link:
+        return 1 if predictor.link.classes == 2 else predictor.link.classes
+    return len(predictor.intercept) if isinstance(predictor, Predictor) else 1
 
 
 def log_probabilities(scores: np.ndarray) -> np.ndarray:

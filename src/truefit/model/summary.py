@@ -54,6 +54,7 @@ class Tuning:
     loss: list[float]
     standard_error: list[float]
     size: list[float]
+    gamma: float | None = None  # a kernel's, chosen along with it
 
 
 @dataclass(frozen=True, repr=False)
@@ -73,6 +74,7 @@ class Summary:
     certificate: Certificate
     notes: tuple[str, ...]
     warnings: tuple[str, ...]
+    margins: bool = False  # whether the effects are on margins and not on log odds
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
@@ -103,7 +105,7 @@ class Summary:
 
     def _scale(self) -> str:
         if len(self.classes) == 2:
-            return f"the log odds of {self.classes[1]!r}"
+            return f"the {'margin' if self.margins else 'log odds'} of {self.classes[1]!r}"
         return "the class scores" if self.classes else self.target
 
     def _score_section(self) -> Mapping[str, list[str]]:

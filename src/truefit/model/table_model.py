@@ -11,7 +11,7 @@ import polars as pl
 from truefit.certificate import Certificate
 from truefit.errors import InputError
 from truefit.model import file
-from truefit.model.predictor import Predictor, log_probabilities
+from truefit.model.predictor import AnyPredictor, Predictor, log_probabilities, score_count
 from truefit.model.scores import measure
 from truefit.model.summary import HeldOut, Summary
 from truefit.tables.columns import Column, read_columns
@@ -36,7 +36,7 @@ class TableModel:
     layout: Layout
     columns: tuple[Column, ...]
     target: Target
-    predictor: Predictor
+    predictor: AnyPredictor
     baseline: np.ndarray  # the scores of the trivial model
     account: Summary
 
@@ -45,7 +45,7 @@ class TableModel:
         scores = len(self.target.labels) if len(self.target.labels) > 2 else 1
         if not read <= {column.name for column in self.columns}:
             raise ValueError("a term reads a column that the model does not have")
-        if not self.baseline.shape == self.predictor.intercept.shape == (scores,):
+        if not self.baseline.shape == (score_count(self.predictor),) == (scores,):
             raise ValueError("the scores do not match the target")
 
     @property
@@ -77,7 +77,7 @@ class TableModel:
         return np.exp(log_probabilities(scores))
 
     def decision_function(self, data: Any, **reading: Any) -> np.ndarray:
-        """The linear score of each row; one for each class where there are more than two."""
+        """The score or log odds of each row; one for each class where there are more than two."""
         table, options = self.read(data, reading)
         scores = self.scores(table, options)
         warn_of(table.notes)
@@ -96,10 +96,12 @@ class TableModel:
 
     def coefficients(self) -> pl.DataFrame:
         """The weight of the intercept and of each feature, in the columns' own units."""
+        if not isinstance(self.predictor, Predictor):
+            raise InputError("A kernel model has support vectors, and no coefficients.")
         names = ["(intercept)", *(name for term in self.predictor.terms for name in term.names())]
         weights = np.vstack([self.predictor.intercept, self.predictor.coef])
-        headings = [f"coefficient_{label}" for label in self.target.labels]
-        headings = headings if len(headings) > 2 else ["coefficient"]
+        outputs = self.predictor.output_names(self.target.labels)
+        headings = [f"coefficient_{name}" for name in outputs] or ["coefficient"]
         return pl.DataFrame({"feature": names} | dict(zip(headings, weights.T, strict=True)))
 
     def save(self, path: str | os.PathLike) -> None:

@@ -11,9 +11,11 @@ import numpy as np
 from truefit import progress, threads
 from truefit.errors import ConvergenceWarning, InputError
 from truefit.model import describe
+from truefit.model.catalogue import find_learners, vary
 from truefit.model.choice import Choice, Chooser
 from truefit.model.leaks import leaking_columns
-from truefit.model.learners import ROUGH, Fit, Learner, Recipe, find_learners
+from truefit.model.learners import ROUGH, Fit, Learner, Recipe
+from truefit.model.predictor import Predictor
 from truefit.model.preparation import Prepared, Roles, prepare
 from truefit.model.sample import Sample
 from truefit.model.scores import constant_scores, measure
@@ -34,6 +36,9 @@ def fit(
     *,
     task: str | None = None,
     model: str = "auto",
+    kernel: str | None = None,
+    nystrom: int | None = None,
+    multiclass: str | None = None,
     linear: bool = False,
     drop: Sequence[str | int] | str = (),
     types: Mapping[str, str] | None = None,
@@ -53,7 +58,10 @@ def fit(
     data : A path, an open file, a pandas, Polars or Arrow frame, a dict of columns, or rows.
     target : The column to predict: a name, or a position (1 is first, -1 is last).
     task : "regression" or "classification". By default, inferred from the target.
-    model : "auto", "ridge", "logistic", "lasso", "elastic-net", "least-squares" or "unpenalised".
+    model : "auto", "ridge", "logistic", "lasso", "elastic-net", "unpenalised",
+        "linear-svm" or "svm".
+    kernel, nystrom : For "svm", as in `SVC`.
+    multiclass : "argmax", "ovr" or "ovo". By default, the estimator's own.
     linear : Add no curves or interactions.
     drop : Columns to leave out.
     types : For some columns, "number", "boolean", "category", "date", "time" or "text".
@@ -80,6 +88,7 @@ def fit(
     sample = table.sample
     if (learner := learners[sample.classes > 0]) is None:
         raise InputError(f"--model {model} is not for {task}.")
+    learner = vary(learner, len(sample), kernel=kernel, nystrom=nystrom, multiclass=multiclass)
     progress.report("Encoding the columns")
     terms = by_storage(t for c in table.columns for t in learn_terms(c, sample.rows, text_options))
     if not terms:
@@ -103,7 +112,7 @@ def fit(
         task=table.target.task,
         classes=labels,
         rows=len(sample),
-        features=len(predictor.coef),
+        features=sum(term.width for term in predictor.terms),
         model=learner.title,
         curved=choice.curved,
         choice=choice.account,
@@ -116,6 +125,7 @@ def fit(
         certificate=certificate,
         notes=tuple(table.notes),
         warnings=tuple(alarms),
+        margins=isinstance(predictor, Predictor) and predictor.link is not None,
     )
     warn_of(alarms)
     baseline = constant_scores(sample.y, sample.weight, sample.classes)

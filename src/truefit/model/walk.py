@@ -11,7 +11,7 @@ import numpy as np
 
 from truefit import progress
 from truefit.model.learners import Learner, Recipe
-from truefit.model.predictor import Predictor
+from truefit.model.predictor import AnyPredictor
 from truefit.model.sample import Sample, Split
 from truefit.model.scores import row_losses
 from truefit.model.summary import Tuning
@@ -25,11 +25,11 @@ _TOLERANCE = 3e-3
 
 def walk(
     learner: Learner, terms: Sequence[Term], sample: Sample, splits: list[Split]
-) -> tuple[Tuning, Predictor]:
+) -> tuple[Tuning, AnyPredictor]:
     """The chosen penalty, and a fit near it."""
     folds = [(sample.take(fitted), sample.take(scored)) for fitted, scored in splits]
     weight = sample.take(np.concatenate([scored for _, scored in splits])).weight
-    fits: dict[int, Sequence[Predictor | None]] = {}
+    fits: dict[int, Sequence[AnyPredictor | None]] = {}
     curve: dict[int, tuple[float, float]] = {}
 
     def strength(step: float) -> float:

@@ -120,7 +120,9 @@ class _Descent:
             stalled = len(gaps) > patience and min(gaps[-patience:]) > 0.9 * min(gaps[:-patience])
             if stalled and len(working) < rows and entering < LARGEST_SET // 2:
                 entering, gaps, stalled = 2 * entering, gaps[-1:], False
-            exact = state.violation <= 64 * EPSILON * np.abs(state.slope).max()
+            size = gram.diagonal().mean() * np.linalg.norm(state.multiples) if len(gram) else 0
+            rounding = EPSILON * (4 * size + 64 * np.abs(state.slope).max())  # in the slopes
+            exact = state.violation <= 2 * rounding
             if gaps[-1] <= self._wanted or exact or stalled or not self._steps_left:
                 return gaps[-1]
 
@@ -133,7 +135,7 @@ class _Descent:
             else:
                 if len(working) < rows:
                     working, gram = self._renew(matrix, state, working, gram, entering)
-                chosen, moved = working, self._solve(state, working, gram)
+                chosen, moved = working, self._solve(state, working, gram, rounding)
             change = moved - state.multiples[chosen]
             state.multiples[chosen] = moved
             if len(working) == rows:
@@ -146,9 +148,9 @@ class _Descent:
     def _steps_left(self) -> int:
         return (self._goal.max_iter or 2**62) - self.steps
 
-    def _solve(self, state: _State, working: Array, gram: Array) -> Array:
+    def _solve(self, state: _State, working: Array, gram: Array, rounding: float) -> Array:
         box, moved, slope = state.box.part(working), state.multiples[working], state.slope[working]
-        allowed = state.violation * (1e-3 if len(working) == len(state.slope) else 0.1)
+        allowed = state.violation * (1e-3 if len(working) == len(state.slope) else 0.1) + rounding
         budget = min(30 * len(working) + 1000, self._steps_left)
         taken = smo(gram, moved, slope, box.lower, box.upper, box.epsilon, allowed, budget)
         self.steps += taken

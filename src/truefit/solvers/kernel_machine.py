@@ -174,7 +174,7 @@ class _Binary:
                 np.zeros(len(y)), float(y[:1].sum()), self.goal.certify(0, "one class", 0)
             )
 
-        wanted = min(self.goal.tol, 1e-12) if len(self.rows) <= POLISHED else self.goal.tol
+        wanted = self.goal.aim(len(self.rows) <= POLISHED, 1e-12)
 
         def soft(C: float) -> tuple[Expansion, Margins]:
             caps = C * weights

@@ -29,7 +29,7 @@ Solve = Callable[[Problem, Goal, Array | None], Solution]
 
 def multipliers(solve: Solve, problem: Problem, start: Array | None, goal: Goal) -> Solution:
     data, loss = problem.data, problem.loss
-    wanted = goal.tol if goal.hurry or data.entries >= SMALL // 16 else min(goal.tol, 1e-13)
+    wanted = goal.aim(data.entries < SMALL // 16, 1e-13)
     # At first, round the corners over about the size of an error.
     first = 1 / ((1.0 if loss.classes else problem.null_loss / data.total_weight) or 1.0)
     stiffness = first if start is None else GROWTH * first

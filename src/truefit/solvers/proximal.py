@@ -89,8 +89,7 @@ class ProximalNewton:
         balanced_later: Array,
     ) -> Array:
         """The error in each optimality condition that the certificate can bear."""
-        polish = not goal.hurry and problem.data.entries < SMALL
-        tol = min(goal.tol, 1e-11 if polish else 1) * 0.1 ** min(1 + self._attempts, 6)
+        tol = goal.aim(problem.data.entries < SMALL, 1e-11) * 0.1 ** min(1 + self._attempts, 6)
         natural = np.sqrt(2 * value * bend)
         allowed = tol * terms.l1 + np.sqrt(2 * tol * value / len(bend) * terms.l2)
         return allowed + natural * np.where(balanced_later, 0.01 * tol, 0.1 * DUAL_ROUNDING)

@@ -20,6 +20,10 @@ class Goal:
     def steps(self, usual: int) -> range:
         return range(1, (usual if self.max_iter is None else self.max_iter) + 1)
 
+    def aim(self, small: bool, finest: float) -> float:
+        """The gap to work towards. A small problem is polished, unless `tol` is loose."""
+        return min(self.tol, finest) if small and not self.hurry and self.tol <= 1e-4 else self.tol
+
     def certify(
         self, gap: float, method: str, iterations: int, measure: str = DUALITY_GAP
     ) -> Certificate:

@@ -55,6 +55,7 @@ def search(learner: Learner, linear: Recipe, sample: Sample) -> Recipe | None:
         predictor = learner.fit(_recipe(priors), sample, predictor, tol=10 * ROUGH).predictor
         residuals = Residuals.of(sample, predictor.scores(rows))
         if round_ == 1:
+            assert isinstance(predictor, Predictor)
             factors = [
                 f for term in _strongest(narrow, predictor, rows) for f in factors_of(term, rows)
             ]
