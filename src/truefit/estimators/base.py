@@ -1,7 +1,7 @@
 """What all estimators share: reading X, reporting a fit, and scoring rows."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from numbers import Integral
 from typing import Any, TypeVar
@@ -59,23 +59,11 @@ class Estimator(BaseEstimator):
         return int(frames.widths(self.n_features_in_, self.categories_).sum())
 
     @contextmanager
-    def _fitting(self, X: Any) -> Iterator[Design]:
-        """Read X and remember its columns. A fit that fails leaves the estimator as it was."""
+    def _fitting(self, X: Any, read: Callable[[Any], Design] | None = None) -> Iterator[Design]:
+        """Read X, by default as the first rows. A fit that fails leaves the estimator as it was."""
         before = dict(self.__dict__)
         try:
-            inputs.read_choice("fit_intercept", self.fit_intercept, (True, False))
-            self.__dict__.pop("feature_names_in_", None)
-            self.categories_: frames.Categories = {}
-            if type(X) is not np.ndarray and frames.is_frame(X):
-                inputs.require_cells(X.shape)
-                names = frames.column_names(X)
-                if all(isinstance(name, str) for name in names):
-                    self.feature_names_in_ = np.array(names, dtype=object)
-                design, self.categories_ = frames.read_frame(X)
-                self.n_features_in_ = len(names)
-            else:
-                design = inputs.read_matrix(X)
-                self.n_features_in_ = design.shape[1]
+            design = (read or self._read_first)(X)
             try:
                 with threads.managed(self.n_jobs):
                     yield design
@@ -84,6 +72,23 @@ class Estimator(BaseEstimator):
         except BaseException:
             self.__dict__ = before
             raise
+
+    def _read_first(self, X: Any) -> Design:
+        """X for a new fit, whose columns are remembered."""
+        inputs.read_choice("fit_intercept", self.fit_intercept, (True, False))
+        self.__dict__.pop("feature_names_in_", None)
+        self.categories_: frames.Categories = {}
+        if type(X) is np.ndarray or not frames.is_frame(X):
+            design = inputs.read_matrix(X)
+            self.n_features_in_ = design.shape[1]
+            return design
+        inputs.require_cells(X.shape)
+        names = frames.column_names(X)
+        if all(isinstance(name, str) for name in names):
+            self.feature_names_in_ = np.array(names, dtype=object)
+        design, self.categories_ = frames.read_frame(X)
+        self.n_features_in_ = len(names)
+        return design
 
     def _like(self, kind: type[Other], **changed: Any) -> Other:
         """An estimator of that kind, with the parameters and the columns that this one has."""

@@ -1,13 +1,10 @@
 """What the online estimators share: `fit` and `partial_fit` by passes of descent."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 
-from truefit import threads
 from truefit.arrays import Array
 from truefit.design import Design
 from truefit.errors import InputError
@@ -67,7 +64,7 @@ class OnlineModel(LinearModel):
     def _partial_fit(self, X: Any, y: Any, sample_weight: Any, classes: Any = None) -> Self:
         if self.early_stopping:
             raise InputError("early_stopping must be False for partial_fit, which makes one pass.")
-        with self._continuing(X) if hasattr(self, "state_") else self._fitting(X) as design:
+        with self._fitting(X, self._read_more if hasattr(self, "state_") else None) as design:
             targets = self._read_more_targets(y, sample_weight, design.shape[0], classes)
             rows = np.arange(design.shape[0]) if targets[1] is None else np.flatnonzero(targets[1])
             if not len(rows):
@@ -85,21 +82,10 @@ class OnlineModel(LinearModel):
     def _rule(self) -> RowRule:
         raise NotImplementedError
 
-    @contextmanager
-    def _continuing(self, X: Any) -> Iterator[Design]:
-        """Read more rows. A failure leaves the estimator as it was."""
-        before, design = dict(self.__dict__), self._read_new(X)
-        try:
-            if self.categories_ and self._add_levels(frames.read_frame(X)[1]):
-                design = self._read_new(X)
-            try:
-                with threads.managed(self.n_jobs):
-                    yield design
-            except NotFinite:
-                raise inputs.unusable_cell(design, lambda: self.coef_names_.tolist()) from None
-        except BaseException:
-            self.__dict__ = before
-            raise
+    def _read_more(self, X: Any) -> Design:
+        design = self._read_new(X)
+        grew = self.categories_ and self._add_levels(frames.read_frame(X)[1])
+        return self._read_new(X) if grew else design
 
     def _add_levels(self, found: frames.Categories) -> bool:
         """Give weights to the levels that a batch is the first to show. Says if there were any."""

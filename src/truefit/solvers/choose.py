@@ -49,7 +49,9 @@ def solvers_for(problem: Problem, goal: Goal) -> list[Solver]:
     sturdy = [solver for time, solver in exact if time < np.inf]
     iterative = newton_cg if problem.loss.smooth else tall
     curved = not problem.loss.quadratic and not problem.loss.stiffness
-    if curved and costs.rows > 3 * costs.width and costs.sampled_factors < 60 * costs.one_pass:
+    # A diagonal preconditions sparse columns well, so they repay a factor less.
+    repays = costs.sampled_factors < (60 if costs.dense else 10) * costs.one_pass
+    if curved and costs.rows > 3 * costs.width and repays:
         return sturdy if cost < max(2e7, 25 * costs.one_pass) else [lbfgs, *sturdy, newton_cg]
     # Only an exact factor finds aliased columns and the shortest solution, so it is worth more.
     # So it is where the loss has corners, which make conjugate gradients slow.
