@@ -114,6 +114,14 @@ def test_an_indefinite_kernel_reports_its_kkt_violation():
     )
 
 
+def test_a_kernel_that_rounding_has_blurred_is_not_certified():
+    X, y = sample(0, 60, 2)
+    with pytest.warns(tf.ConvergenceWarning, match="centre and scale"):
+        assert tf.SVR(kernel="poly", C=0.1).fit(X + 200, y).certificate_.gap > 1e-2
+    with pytest.raises(tf.InputError, match="symmetric"):
+        tf.SVR(kernel="precomputed").fit(np.tri(60), y)
+
+
 def test_the_hard_margin_exists_or_is_refused():
     X, y = make_circles(200, noise=0.05, factor=0.5, random_state=0)
     margins = (2 * y - 1) * tf.SVC(C=np.inf).fit(X, y).decision_function(X)

@@ -6,7 +6,7 @@ from samples import base, sample
 from sklearn import model_selection as ms
 from sklearn import svm
 from sklearn.base import clone
-from sklearn.datasets import load_svmlight_file
+from sklearn.datasets import load_digits, load_svmlight_file
 from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
 
 import truefit as tf
@@ -100,6 +100,22 @@ def test_the_hinge_is_libsvms_linear_machine(data, name):
     )
     assert theirs * (1 - 1e-5) <= ours <= theirs * (1 + 1e-9)
     assert np.mean(model.predict(X) == expected.predict(X)) > 0.999
+
+
+@pytest.mark.parametrize("name", ["hinge", "squared hinge", "l1 squared hinge"])
+@pytest.mark.parametrize("C", [1e2, 1e6])
+def test_separable_raw_data_at_large_c(name, C):
+    X, y = load_digits(n_class=3, return_X_y=True)
+    model = clone(MODELS[name][0]).set_params(C=C).fit(X, y)
+    assert model.certificate_.converged
+    assert model.score(X, y) == 1
+
+
+def test_a_target_far_from_zero_changes_only_the_intercept():
+    X, y = sample(0, 40, 4)
+    near, far = (tf.LinearSVR().fit(X, y + offset) for offset in (0, 1e9))
+    assert far.predict(X) - 1e9 == pytest.approx(near.predict(X), abs=1e-5)
+    assert far.n_iter_ <= 2 * near.n_iter_
 
 
 @pytest.mark.parametrize("units", [1, [1e6, 1e-3, 1]])

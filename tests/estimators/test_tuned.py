@@ -119,11 +119,14 @@ def test_counts_and_fractions_keep_strata_and_groups(cv, groups):
 
 @pytest.mark.parametrize("shape", [(40, 5), (30, 40), (25, 300)])
 @pytest.mark.parametrize("layout", [np.array, sp.csr_array])
-@pytest.mark.parametrize("options", [{}, {"fit_intercept": False}, {"penalty_factor": {"x2": 0}}])
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"fit_intercept": False}, {"penalty_factor": {"x2": 0}}, {"penalty_factor": {"x1": 0}}],
+)
 def test_ridge_leave_one_out_is_exact(shape, layout, options):
     X, y = sample(1, *shape)
     X[:, 0] *= 1e5
-    X[1:, 1] = 0  # the first row alone decides this coefficient
+    X[:, 1] = np.arange(len(y)) == 0  # the first row alone decides this coefficient
     Y, weights = np.c_[y, y**2], np.linspace(0.5, 2, len(y))
     model = tf.RidgeCV([1e-6, 0.1, 100], cv="loo", **options).fit(layout(X), Y, weights)
     assert model.curve_.mean == pytest.approx(leave_one_out(model, X, Y, weights), rel=1e-6)
@@ -171,9 +174,10 @@ def test_approximate_leave_one_out_on_wide_data(family):
         ("logistic", "auc", "roc_auc"),
         ("softmax", "auc", "roc_auc_ovr"),
         ("softmax", "f1_macro", "f1_macro"),
-        ("logistic", "neg_brier_score", "neg_brier_score"),
+        ("logistic", "squared_error", "neg_brier_score"),
+        ("softmax", "squared_error", "neg_brier_score"),
         ("sparse logistic", metrics.make_scorer(metrics.matthews_corrcoef), None),
-        ("lasso", lambda model, X, y: float(model.coef_ @ X.mean()), None),
+        ("lasso", lambda model, X, y: float(model.coef_ @ X.mean()) - model.alpha, None),
     ],
 )
 def test_scores_are_scikit_learns(family, scoring, theirs):
@@ -185,6 +189,14 @@ def test_scores_are_scikit_learns(family, scoring, theirs):
         ms.cross_val_score(m, X, y, cv=splitter, scoring=theirs or scoring) for m in model.path_
     ]
     assert pytest.approx(np.array(expected), rel=1e-5) == model.scores_.T
+
+
+@pytest.mark.parametrize("cv", [3, "loo"])
+def test_class_weights_steer_the_fits_but_not_the_scores(cv):
+    model, X, y = setting("logistic", (40, 3), cv=cv, class_weight={0: 8})
+    splitter = ms.StratifiedKFold(3) if cv == 3 else ms.LeaveOneOut()
+    expected = brute_force(model.fit(X, y), X, y, np.ones(40), splitter.split(X, y)).mean(axis=0)
+    assert model.curve_.mean == pytest.approx(expected, rel=1e-5)
 
 
 def test_leave_one_out_pools_rows_for_a_score_of_the_set():
@@ -287,6 +299,7 @@ def test_nothing_as_large_as_x_is_built(family, shape, cv):
         ({"cv": []}, "No fold"),
         ({"rule": "min"}, "rule must be"),
         ({"scoring": "nope"}, "scoring must be"),
+        ({"scoring": metrics.mean_squared_error}, "make_scorer"),
         ({"alphas": [1, -1]}, "alphas must be"),
         ({"alphas": []}, "alphas must be"),
     ],

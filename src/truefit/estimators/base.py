@@ -130,7 +130,8 @@ class Estimator(BaseEstimator):
         else:
             message = (
                 f"{certificate}. Rounding stops further progress towards tol={self._goal().tol:g}. "
-                "Strengthen the penalty, remove nearly collinear columns, or raise tol."
+                "Strengthen the penalty, remove nearly collinear columns, centre and scale them "
+                "for a kernel, or raise tol."
             )
         self._warn(message)
 

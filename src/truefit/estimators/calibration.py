@@ -17,7 +17,7 @@ def log_probabilities(scores: Array, slopes: Array, classes: int, scheme: str) -
     """Classes × rows, from a classifier's raw scores."""
     loss = for_classes(classes, scheme, Logistic(), Softmax)
     margins = scores - scores.max(axis=0) if loss.shift_invariant else scores
-    odds = margins * np.where(margins > 0, *slopes)
+    odds = margins * np.where(margins > 0, *slopes) + 1e-12 * np.sign(margins)  # no tie by rounding
     if isinstance(loss, OneVsOne):
         return loss.log_probabilities(odds, loss.class_scores(scores).argmax(axis=0))
     return loss.log_probabilities(odds)

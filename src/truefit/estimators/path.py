@@ -1,5 +1,6 @@
 """A model at every strength of its penalty, and the validation curve along that path."""
 
+import operator
 from dataclasses import dataclass
 from typing import Any
 
@@ -66,12 +67,13 @@ class Path:
         return len(self.grid)
 
     def __getitem__(self, point: int) -> Any:
-        template = self.template
+        template, point = self.template, operator.index(point)
         model = template._like(type(template), **{self.parameter: float(self.grid[point])})
         raw = np.zeros((self.values.shape[1], template._width() + template.fit_intercept))
         raw[:, self.columns] = self.values[point]
         model._assign_raw(raw)
         model.certificate_ = self.certificates[point]
+        model.n_iter_ = model.certificate_.iterations
         return model
 
     def __repr__(self) -> str:

@@ -45,7 +45,7 @@ class PenaltyShape:
                     f"{lower[at]:g}, and its upper_bounds, {upper[at]:g}."
                 )
             bounds = lower, upper
-        ratio = inputs.read_number("l1_ratio", l1_ratio, 0, 1)
+        ratio = inputs.read_number("l1_ratio", 0 if l1_ratio is None else l1_ratio, 0, 1)
         return cls(ratio, factors, option("standardize", 0.0) != 0, bounds, mean_loss)
 
     def __call__(self, data: Data) -> Penalty:

@@ -33,18 +33,22 @@ def read_scoring(
             f"its name, not {scoring!r}."
         )
     scorer, targets = get_scorer(scoring), np.asarray(y)
+    if next(iter(signature(scorer).parameters), None) == "y_true":
+        raise InputError("scoring is a metric. Wrap it in scikit-learn's make_scorer.")
     X = X.tocsr() if sp.issparse(X) and not named else X
     weighted = data.weights is not None and "sample_weight" in signature(scorer).parameters
 
-    def whole(rows: Array, scores: Array, coef: Array | None) -> float:
+    def whole(rows: Array, scores: Array, fitted: tuple[Array, float] | None) -> float:
         model = template._like(type(template))
-        if named or coef is None:  # a stand-in whose X is the scores themselves
+        if named or fitted is None:  # a stand-in whose X is the scores themselves
             model.__dict__.pop("feature_names_in_", None)
             model.categories_, model.n_features_in_ = {}, len(scores)
             model._assign(np.eye(len(scores)), np.zeros(len(scores)))
             features: Any = scores.T
         else:
-            model._assign_raw(data.raw(coef))
+            model._assign_raw(data.raw(fitted[0]))
+            name = model._strength_name
+            setattr(model, name, np.reciprocal(fitted[1]) if name == "C" else fitted[1])
             features = X.rows(rows) if isinstance(X, Design) else _safe_indexing(X, rows)
         extra = (
             {"sample_weight": data.weights[rows]} if weighted and data.weights is not None else {}

@@ -42,12 +42,14 @@ class Tuned(LinearModel):
             grid = inputs.read_grid(f"{name}s", getattr(self, f"{name}s"))
             depth = inputs.read_number("eps", self.eps, 1e-16, 1)
             templates = self._templates()
-            scoring = read_scoring(self.scoring, templates[0], X, y, data, loss)
+            # Class weights steer the fit, but as in scikit-learn they do not weigh the scores.
+            scored = data.reweighted(inputs.read_weights(sample_weight, data.rows))
+            scoring = read_scoring(self.scoring, templates[0], X, y, scored, loss)
             folds = self._folds(data, loss, groups)
 
             def validate(template: LinearModel) -> Candidate:
                 shape = template._penalty_shape(data)
-                validator = Validator(data, loss, shape, folds, scoring, self._goal())
+                validator = Validator(data, loss, shape, folds, scoring, scored, self._goal())
                 return Candidate(template, validator.problem, search(validator, grid, depth))
 
             winner = max(map(validate, templates), key=_best_score)

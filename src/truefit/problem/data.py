@@ -106,7 +106,7 @@ class Data:
     def weighted_sum(self, values: Array) -> Any:
         return values.sum(axis=-1) if self.weights is None else values @ self.weights
 
-    def reweighted(self, weights: Array) -> "Data":
+    def reweighted(self, weights: Array | None) -> "Data":
         return Data(self.design, self.y, weights)
 
     def with_targets(self, y: Array) -> "Data":

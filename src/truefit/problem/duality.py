@@ -45,7 +45,9 @@ def duality_gap(problem: Problem, coef: Array, pairing: Pairing, keep: bool = Fa
             block.weighted_sum(value),
             block.weighted_sum(slack),
             inner(weighted, dual),
-            inner(block.weigh(scores), scores) if loss.quadratic else 0.0,
+            inner(block.weigh(scores), scores)
+            if loss.quadratic or 0 < loss.stiffness < 10
+            else 0.0,
             block.design.rmatvec(weighted),
             [dual] if keep else [],
         )

@@ -68,6 +68,9 @@ def _of(given: Any, attribute: str, kind: type) -> Any:
 
 def _axes(ax: Any, parameter: str, grid: Array, sizes: Array) -> Any:
     """The penalty weakens to the right, and the top edge counts the features in use."""
+    drawn = np.flatnonzero((grid > 0) & np.isfinite(grid))
+    if not len(drawn):
+        raise InputError("There is nothing to draw: no point of the grid has a penalty.")
     if ax is None:
         try:
             from matplotlib import pyplot
@@ -78,7 +81,6 @@ def _axes(ax: Any, parameter: str, grid: Array, sizes: Array) -> Any:
         ax = pyplot.subplots(layout="constrained")[1]
     ax.set(xscale="log", xlabel=parameter)
     ax.xaxis.set_inverted(parameter == "alpha")
-    drawn = np.flatnonzero((grid > 0) & np.isfinite(grid))
     ticks = np.unique(drawn[np.linspace(0, len(drawn) - 1, 8).round().astype(int)])
     top = ax.secondary_xaxis("top")
     top.set_xticks(grid[ticks], sizes[ticks])

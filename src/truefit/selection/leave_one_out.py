@@ -54,8 +54,8 @@ class LeaveOneOut:
         )
 
         def predict(block: Data) -> Array:
-            design = problem.data.design.rows(block.span)
-            design = design if some is None else design.columns(some)
+            block = problem.data.subset(block.span)  # with the fit's own columns and weights
+            design = block.design if some is None else block.design.columns(some)
             own = scores[:, block.span]
             slope, curvature = block.weigh(loss.evaluate(own, block.y)[1]), hessian.curvature(block)
             forms = np.empty((len(own), *own.shape))

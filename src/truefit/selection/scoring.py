@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from truefit.losses.multiclass import Reduction
 from truefit.problem import Data
 
 Predictor = Callable[[Data], Array]  # a block's scores: points × K × rows
-Models = Callable[[int], Array]  # a point's coefficients
+Models = Callable[[int], tuple[Array, float]]  # a point's coefficients and strength
 BATCHES = 5
 
 
@@ -51,10 +52,10 @@ class RowScoring:
 @dataclass(frozen=True)
 class SetScoring:
     """A score of the rows as a set. `whole` takes the rows, their scores and, unless each row has
-    a fit of its own, the coefficients. Its error is judged from batches of the rows."""
+    a fit of its own, the model. Its error is judged from batches of the rows."""
 
     name: str
-    whole: Callable[[Array, Array, Array | None], float]
+    whole: Callable[[Array, Array, tuple[Array, float] | None], float]
     with_error: bool = True
 
     def estimate(
@@ -104,6 +105,8 @@ def own_scoring(name: str, data: Data, loss: Loss) -> Scoring | None:
         return each and RowScoring(name, each)
     if name == "neg_log_loss" and loss.probabilistic:
         return RowScoring(name, lambda scores, y: _log_likelihoods(loss, scores, y))
+    if name in ("neg_mean_squared_error", "neg_mean_absolute_error") and loss.probabilistic:
+        return RowScoring(name, partial(_probability_errors, loss, 2 if "squared" in name else 1))
     if name == "accuracy":
         return RowScoring(
             name, lambda scores, y: 1.0 * (loss.class_scores(scores).argmax(0) == loss.labels(y))
@@ -117,6 +120,13 @@ def _log_likelihoods(loss: Loss, scores: Array, y: Array) -> Array:
     if isinstance(loss, Reduction):  # whose own value is a sum over binary problems
         return loss.log_probabilities(scores)[y, np.arange(len(y))]
     return -loss.evaluate(scores, y)[0]
+
+
+def _probability_errors(loss: Loss, power: int, scores: Array, y: Array) -> Array:
+    """Negated, and summed over the classes; with two, that of either. Squared, the Brier score."""
+    errors = np.exp(loss.log_probabilities(scores))
+    errors[loss.labels(y), np.arange(len(y))] -= 1
+    return -(np.abs(errors) ** power).sum(axis=0) / (2 if loss.classes == 2 else 1)
 
 
 def _auc(data: Data, loss: Loss, rows: Array, scores: Array) -> float:

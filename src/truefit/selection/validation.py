@@ -54,7 +54,8 @@ class Validated:
 
 class Validator:
     """`penalise` gives the penalty of strength one for a set of rows, so that each fold learns its
-    own scaling. With no `folds`, every row is left out by formula."""
+    own scaling. With no `folds`, every row is left out by formula. `scored` is the data with the
+    weights that scores take."""
 
     def __init__(
         self,
@@ -63,10 +64,11 @@ class Validator:
         penalise: Callable[[Data], Penalty],
         folds: list[Fold] | None,
         scoring: Scoring,
+        scored: Data,
         goal: Goal,
     ) -> None:
         self.problem = Problem(data, loss, penalise(data))
-        self._penalise, self._scoring = penalise, scoring
+        self._penalise, self._scoring, self._scored = penalise, scoring, scored
         self._goal = goal
         self._folds = folds
         self._ends: dict[int, Array] = {}  # where each path has got to; −1 is that of all rows
@@ -117,8 +119,9 @@ class Validator:
         results = [one for one in threads.parallel(task, range(len(self._folds))) if one]
         if not results:
             raise InputError(
-                "No fold of cv has both rows to test on and rows to train on (of at least two "
-                "classes, for a classifier) with weight above zero."
+                "No fold of cv can be scored. Each needs rows with weight to train on and to test, "
+                "and for a classifier, tested classes that it also trains on. If the rows are "
+                "sorted by class, shuffle or stratify them."
             )
         tested, outcomes, certificates = zip(*results, strict=True)
         if pooled:
@@ -149,9 +152,9 @@ class Validator:
     ) -> tuple[Array, Array, Certificate] | None:
         """The rows tested, their estimate (or if `pooled`, their scores), and the worst fit."""
         assert self._folds is not None
-        data, loss = self.problem.data, self.problem.loss
+        data, loss = self._scored, self.problem.loss
         progress.report(f"fold {position + 1} of {len(self._folds)}")
-        training = self._folds[position].training(data)
+        training = self._folds[position].training(self.problem.data)
         test = self._folds[position].test
         if data.weights is not None:
             test = test[data.weights[test] > 0]
@@ -167,10 +170,11 @@ class Validator:
         if isinstance(scoring, SetScoring) and len(self._folds) > 1:
             scoring = replace(scoring, with_error=False)
         problem = Problem(training, loss, self._penalise(training))
-        outcomes, certificates = [], []
+        outcomes, certificates = [], list[Certificate]()
         for stretch in self._follow(position, problem, strengths, guide):
+            predict = _predictor(stretch)
+            models = partial(_model, stretch, strengths[len(certificates) :], data.width)
             certificates += stretch.certificates
-            predict, models = _predictor(stretch), partial(stretch.spread, width=data.width)
             if pooled:
                 outcomes.append(data.each_row(predict, test))
             else:
@@ -178,7 +182,7 @@ class Validator:
         return test, np.concatenate(outcomes, axis=0 if pooled else 1), worst(certificates)
 
     def _leave_one_out(self, strengths: Array, stretches: list[Stretch]) -> Estimate:
-        data = self.problem.data
+        data = self._scored
         if self._ridge:
             return self._scoring.estimate(
                 data, None, partial(self._ridge.left_out, strengths=strengths)
@@ -198,10 +202,14 @@ class Validator:
 
     def _pool(self, rows: Array, scores: Array) -> Estimate:
         """One score from all the single rows that were left out."""
-        data = self.problem.data
+        data = self._scored
         place = np.zeros(data.rows, np.intp)
         place[rows] = np.arange(len(rows))
         return self._scoring.estimate(data, rows, lambda block: scores[..., place[block.span]])
+
+
+def _model(stretch: Stretch, strengths: Array, width: int, point: int) -> tuple[Array, float]:
+    return stretch.spread(point, width), strengths[point]
 
 
 def _predictor(stretch: Stretch) -> Predictor:

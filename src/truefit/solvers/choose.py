@@ -16,7 +16,7 @@ from truefit.solvers.dual_descent import dual_descent, suits_the_dual
 from truefit.solvers.factor import free_step
 from truefit.solvers.lbfgs import lbfgs
 from truefit.solvers.least_squares import least_squares
-from truefit.solvers.multipliers import multipliers
+from truefit.solvers.multipliers import approach, multipliers
 from truefit.solvers.newton import SMALL, newton
 from truefit.solvers.newton_cg import newton_cg
 from truefit.solvers.proximal import ProximalNewton
@@ -75,6 +75,8 @@ def solve(problem: Problem, goal: Goal, start: Array | None = None) -> Solution:
                 return solve(problem.part(parts[at]), goal, None if start is None else start[[at]])
 
             return stack(threads.parallel(solve_part, range(len(parts))))
+    if start is None and goal.prove and 0 < problem.loss.stiffness < np.inf:
+        start = approach(solve, problem, goal)
     tried: list[Solution] = []
     for solver in chain:
         found = solver(problem, tried[-1].coef if tried else start, goal)

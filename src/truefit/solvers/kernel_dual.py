@@ -114,17 +114,19 @@ class _Descent:
             gap, value = state.gap_and_value()
             if not self._definite:
                 gap, value = state.violation, np.ptp(state.box.y) / 2
-            gaps.append(gap / (scale or value) if gap else 0.0)
+            gaps.append(gap / abs(scale or value) if gap else 0.0)
             self._goal.report(METHOD, self.steps, gaps[-1])
             patience = 5 if len(working) == rows else 50 + 8 * rows // entering
             stalled = len(gaps) > patience and min(gaps[-patience:]) > 0.9 * min(gaps[:-patience])
             if stalled and len(working) < rows and entering < LARGEST_SET // 2:
                 entering, gaps, stalled = 2 * entering, gaps[-1:], False
             size = gram.diagonal().mean() * np.linalg.norm(state.multiples) if len(gram) else 0
-            rounding = EPSILON * (4 * size + 64 * np.abs(state.slope).max())  # in the slopes
+            blur = 4 * EPSILON * abs(size)  # what the kernel's own rounding does to the slopes
+            rounding = blur + 64 * EPSILON * np.abs(state.slope).max()
             exact = state.violation <= 2 * rounding
-            if gaps[-1] <= self._wanted or exact or stalled or not self._steps_left:
-                return gaps[-1]
+            if gaps[-1] <= 0.95 * self._wanted or exact or stalled or not self._steps_left:
+                doubt = blur * np.abs(state.multiples).sum() if self._definite else blur
+                return gaps[-1] + (doubt / abs(scale or value) if doubt else 0.0)
 
             chosen = np.flatnonzero(state.offenders)
             if self._definite and rows > 4000 and 3 * len(chosen) < rows and not matrix.cached:

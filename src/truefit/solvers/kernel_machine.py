@@ -152,6 +152,8 @@ class KernelProblem:
     def _seems_definite(self, points: Points) -> bool:
         some = points[:: -(-len(points) // TESTED_ROWS)]
         matrix = require_finite(self.kernel.between(some, some))
+        if np.abs(matrix - matrix.T).max() > 1e-5 * np.abs(matrix).max():
+            raise InputError("A precomputed kernel must be symmetric.")
         np.einsum("ii->i", matrix)[:] += 1e-12 * matrix.trace() + 1e-300
         with threads.lend_to_blas(len(matrix)):
             return not lapack.dpotrf(matrix, overwrite_a=1, clean=0)[1]
@@ -171,7 +173,7 @@ class _Binary:
         loss, weights = self.problem.loss, self.problem.weights[self.rows[matrix.rows]]
         if loss.classes and len(np.unique(y)) < 2:  # a class whose weight is zero never wins
             return Expansion(
-                np.zeros(len(y)), float(y[:1].sum()), self.goal.certify(0, "one class", 0)
+                np.zeros(len(y)), 1e3 * float(y[:1].sum()), self.goal.certify(0, "one class", 0)
             )
 
         wanted = self.goal.aim(len(self.rows) <= POLISHED, 1e-12)

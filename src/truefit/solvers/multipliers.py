@@ -21,31 +21,73 @@ from truefit.solvers.result import Goal, Solution
 
 METHOD = "multipliers"
 GROWTH = 3.0  # of the stiffness in a round; more makes the smooth problems hard
-STIFFEST = 1e6  # times the first stiffness
-ROUNDS = 40
+STIFFEST = 1e6  # times the natural stiffness
+START = 100.0  # the most that a typical row's curvature first outweighs the penalty
+ROUNDS = 50
+STEPS = 60  # in a round
 
 Solve = Callable[[Problem, Goal, Array | None], Solution]
 
 
 def multipliers(solve: Solve, problem: Problem, start: Array | None, goal: Goal) -> Solution:
+    data = problem.data
+    if problem.loss.classes or not data.intercept:
+        return _rounds(solve, problem, start, goal)
+    level = problem.origin()  # a target far from zero would blur the corners
+    centred = Problem(data.with_targets(data.y - problem.constant), problem.loss, problem.penalty)
+    found = _rounds(solve, centred, None if start is None else start - level, goal)
+    return replace(found, coef=found.coef + level)
+
+
+def approach(solve: Solve, problem: Problem, goal: Goal) -> Array | None:
+    """A start for a squared hinge or the like, by way of stronger penalties if its own is weak.
+
+    From far off, Newton's method would cross the loss's pieces a few rows at a time.
+    """
+    natural, first = _stiffnesses(problem)
+    strength, coef = natural / first, None
+    while strength > 100:
+        easier = problem.with_penalty(problem.penalty.scaled(strength))
+        coef = solve(
+            easier, Goal(1e-3, goal.max_iter, goal.seed, hurry=True, prove=False), coef
+        ).coef
+        strength /= 10
+    return coef
+
+
+def _stiffnesses(problem: Problem) -> tuple[float, float]:
+    """The stiffness that rounds the corners over about the size of an error, and one to start at.
+
+    Under a weak penalty the start is softer, so that the first smooth problems are easy.
+    """
+    data, penalty = problem.data, problem.penalty
+    natural = 1 / ((1.0 if problem.loss.classes else problem.null_loss / data.total_weight) or 1.0)
+    counted = (penalty.l2 > 0) & (data.moments.squares > 0)
+    if not counted.any():
+        return natural, natural
+    reach = counted.sum() * np.median(data.moments.squares[counted] / penalty.l2[counted])
+    return natural, float(np.clip(START * data.total_weight / reach, 1e-12 * natural, natural))
+
+
+def _rounds(solve: Solve, problem: Problem, start: Array | None, goal: Goal) -> Solution:
     data, loss = problem.data, problem.loss
     wanted = goal.aim(data.entries < SMALL // 16, 1e-13)
-    # At first, round the corners over about the size of an error.
-    first = 1 / ((1.0 if loss.classes else problem.null_loss / data.total_weight) or 1.0)
-    stiffness = first if start is None else GROWTH * first
-    coef, gap, steps, best = problem.start(start).coef, 1.0, 0, None
+    natural, stiffness = _stiffnesses(problem)
+    stiffness *= 1 if start is None else GROWTH
+    point, gap, steps, best = problem.start(start), 1.0, 0, None
+    coef, value = point.coef, problem.value(point)
     targets = np.vstack([data.y, np.zeros((loss.outputs, data.rows))])
-    _ = data.moments  # for the rounds to share
+    del point
     for round_ in range(1, ROUNDS + 1):
         recentred = Recentred(loss.rounded(stiffness))
         rounded = Problem(data.with_targets(targets), recentred, problem.penalty)
-        left = goal.max_iter and max(1, goal.max_iter - steps)
-        rough = Goal(
-            max(0.1 * gap * min(1, 1e4 * gap), 1e-18), left, goal.seed, hurry=True, prove=False
-        )
+        # An error in the scores counts in full at a corner, but only squared once it is rounded.
+        care = min(1, 1e4 * gap, 100 * stiffness * value / data.total_weight)
+        left = min(STEPS, max(1, (goal.max_iter or 2**62) - steps))
+        rough = Goal(max(0.1 * gap * care, 1e-16), left, goal.seed, hurry=True, prove=False)
         found = solve(rounded, rough, coef)
         coef, steps = found.coef, steps + found.certificate.iterations
-        dual, gap = _slopes(problem, rounded, found.point or rounded.evaluate(coef))
+        dual, gap, value = _slopes(problem, rounded, found.point or rounded.evaluate(coef))
         goal.report(METHOD, round_, gap)
         spent = round_ == ROUNDS or steps >= (goal.max_iter or np.inf)
         if gap <= 0.8 * goal.tol or spent:
@@ -63,19 +105,21 @@ def multipliers(solve: Solve, problem: Problem, start: Array | None, goal: Goal)
             if best is None or proven < before:
                 method = f"{METHOD} with {found.certificate.method}"
                 best = Solution(coef, goal.certify(proven, method, steps), dual)
-            if before <= min(goal.tol, 1e-9) and proven > before / 2:
+            if before <= min(goal.tol, 1e-10) and proven > before / 2:
                 break  # rounding has stopped the polishing
             if proven <= wanted or spent:
                 break
-        stiffness = min(GROWTH * stiffness, STIFFEST * first)
+        growth = GROWTH**2 if gap > 0.3 and stiffness < natural else GROWTH
+        # The duals are the stiffness times errors in the scores, and must keep their digits.
+        stiffness = min(growth * stiffness, STIFFEST * natural * (np.abs(dual).max() or 1))
         np.divide(dual, stiffness, out=targets[1:])
         del dual, found
     assert best is not None
     return best
 
 
-def _slopes(problem: Problem, rounded: Problem, point: Point) -> tuple[Array, float]:
-    """The rounded loss's slopes, and the true loss's share of the gap with them as dual point."""
+def _slopes(problem: Problem, rounded: Problem, point: Point) -> tuple[Array, float, float]:
+    """The rounded loss's slopes, the true loss's gap with them as dual point, and its objective."""
     dual = np.empty((problem.loss.outputs, problem.data.rows))
 
     def terms(block: Data) -> tuple[float, ...]:
@@ -83,5 +127,6 @@ def _slopes(problem: Problem, rounded: Problem, point: Point) -> tuple[Array, fl
         dual[:, block.span] = slopes = rounded.loss.evaluate(scores, block.y)[1]
         return tuple(map(block.weighted_sum, problem.loss.slack(scores, slopes, block.y[0])))
 
-    value, slack = rounded.data.total(terms)
-    return dual, problem.relative(slack, value + problem.penalty.value(point.coef))
+    loss, slack = rounded.data.total(terms)
+    value = loss + problem.penalty.value(point.coef)
+    return dual, problem.relative(slack, value), value

@@ -65,7 +65,9 @@ class ProximalNewton:
         # Sweeps cannot balance these to rounding, as the certificate needs; one exact step can.
         swept = isinstance(model, ColumnModel) and len(unbounded) * len(point.coef) <= FREE_LIMIT
         free = unbounded if swept else unbounded[:0]
-        exact = self._allowed(problem, goal, terms, model.bend, value, np.isin(own, free))
+        exact = self._allowed(
+            problem, goal, terms, model.bend, value, point.loss, np.isin(own, free)
+        )
         if not problem.loss.quadratic:
             # Far from the optimum the model is only worth a rough solution.
             roots = np.sqrt(model.bend + terms.l2) + 1e-300
@@ -86,11 +88,12 @@ class ProximalNewton:
         terms: Terms,
         bend: Array,
         value: float,
+        loss: float,
         balanced_later: Array,
     ) -> Array:
         """The error in each optimality condition that the certificate can bear."""
         tol = goal.aim(problem.data.entries < SMALL, 1e-11) * 0.1 ** min(1 + self._attempts, 6)
-        natural = np.sqrt(2 * value * bend)
+        natural = np.sqrt(2 * loss * bend)
         allowed = tol * terms.l1 + np.sqrt(2 * tol * value / len(bend) * terms.l2)
         return allowed + natural * np.where(balanced_later, 0.01 * tol, 0.1 * DUAL_ROUNDING)
 

@@ -52,10 +52,13 @@ class RidgePath:
     def left_out(self, block: Data, strengths: Array) -> Array:
         """Each row's scores, strengths × K × rows, from the fit without that row."""
         basis, values, penalised = self._spectrum
-        rows = self._problem.data.design.rows(block.span) if self._space else block.design
-        projected = rows.matvec(basis)
+        block = self._problem.data.subset(block.span)  # with the fit's own columns and weights
+        projected = block.design.matvec(basis)
+        anchored = projected[~penalised]
         # Measure from the unpenalised fit, so that nothing cancels where that fit interpolates.
-        withheld = strengths[:, None] * penalised * self._ease(strengths) / values
+        withheld = (
+            np.maximum(strengths[:, None], 1e-150) * penalised * self._ease(strengths) / values
+        )
         withheld = np.vstack([withheld, 1 / values])
         residuals = (withheld[:, None] * self._pull) @ projected
         room = block.weigh(withheld @ np.square(projected, out=projected))
@@ -63,7 +66,21 @@ class RidgePath:
         room[-1] = 1 - room[-1]
         spanned = room[-1] < 1e-9
         residuals[-1][:, spanned] = room[-1][spanned] = 0
-        return block.y - (residuals[:-1] + residuals[-1]) / (room[:-1] + room[-1])[:, None]
+        errors = (residuals[:-1] + residuals[-1]) / (room[:-1] + room[-1])[:, None]
+        for row in np.flatnonzero(block.weigh(np.square(anchored).sum(axis=0)) > 1 - 1e-9):
+            errors[..., row] = self._lone_error(anchored[:, row], strengths)
+        return block.y - errors
+
+    def _lone_error(self, anchored: Array, strengths: Array) -> Array:
+        """For a row that an unpenalised direction fits alone, such as the one row of a level.
+
+        Without the row, the shortest solution has nothing along that direction.
+        """
+        basis, _, penalised = self._spectrum
+        features = basis[:, : self._problem.data.features.shape[1]]
+        direction = anchored @ features[~penalised] / (anchored @ anchored)
+        along = features @ direction / (direction @ direction)
+        return (self._pull * self._ease(strengths)[:, None]) @ along
 
     def _ease(self, strengths: Array) -> Array:
         return 1 / (self._spectrum.values + strengths[:, None] * self._spectrum.penalised)

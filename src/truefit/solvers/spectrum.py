@@ -25,21 +25,36 @@ class Spectrum(NamedTuple):
     @classmethod
     def of(cls, gram: Array, l2: Array) -> "Spectrum":
         free, rest = np.flatnonzero(l2 == 0), np.flatnonzero(l2 > 0)
-        scale = np.sqrt(gram.diagonal()[free]) + 1e-150
-        sizes, free_axes = principal_axes(gram[np.ix_(free, free)] / np.outer(scale, scale))
-        free_axes /= np.sqrt(sizes)[:, None] * scale
+        free_axes = _unit_axes(gram[np.ix_(free, free)])
         shared = free_axes @ gram[np.ix_(free, rest)]
         unit = l2[rest] ** -0.5
         values, axes = principal_axes(
             partial_out(gram[np.ix_(rest, rest)], shared) * np.outer(unit, unit)
         )
         axes *= unit
-        basis = np.zeros((len(sizes) + len(values), len(gram)))
-        basis[: len(sizes), free] = free_axes
-        basis[len(sizes) :, rest] = axes
-        basis[len(sizes) :, free] = -(axes @ shared.T) @ free_axes
-        penalised = np.arange(len(basis)) >= len(sizes)
-        return cls(basis, np.append(np.ones(len(sizes)), values), penalised)
+        basis = np.zeros((len(free_axes) + len(values), len(gram)))
+        basis[: len(free_axes), free] = free_axes
+        basis[len(free_axes) :, rest] = axes
+        basis[len(free_axes) :, free] = -(axes @ shared.T) @ free_axes
+        penalised = np.arange(len(basis)) >= len(free_axes)
+        return cls(basis, np.append(np.ones(len(free_axes)), values), penalised)
+
+
+def _unit_axes(gram: Array) -> Array:
+    """Rows B that span the range, with B · gram · B' = I.
+
+    The last column, which is the intercept if there is one, goes first, so that a constant column
+    gets no share of it.
+    """
+    first = np.eye(len(gram))[-1:][gram.diagonal()[-1:] > 0] / np.sqrt(
+        gram.diagonal()[-1:, None] + 1e-300
+    )
+    shared = first @ gram
+    left = partial_out(gram, shared)
+    scale = np.sqrt(left.diagonal()) + 1e-150
+    sizes, axes = principal_axes(left / np.outer(scale, scale))
+    axes /= np.sqrt(sizes)[:, None] * scale
+    return np.vstack([first, axes - (axes @ shared.T) @ first])
 
 
 def partial_out(gram: Array, shared: Array) -> Array:
