@@ -132,6 +132,13 @@ def test_ridge_leave_one_out_is_exact(shape, layout, options):
     assert model.curve_.mean == pytest.approx(leave_one_out(model, X, Y, weights), rel=1e-6)
 
 
+def test_ridge_leave_one_out_on_data_large_enough_for_float32_leverages():
+    X, y = sample(1, 30_000, 200)
+    X[:, 1], X[5] = np.arange(len(y)) == 0, 100 * X[5]  # two rows of high leverage
+    expected = sk.RidgeCV([1e3, 1e-3], store_cv_results=True).fit(X, y).cv_results_.mean(axis=0)
+    assert -tf.RidgeCV([1e3, 1e-3]).fit(X, y).curve_.mean == pytest.approx(expected, rel=1e-8)
+
+
 @every_family
 def test_leave_one_out_by_refits_is_exact(family):
     model, X, y = setting(family, (24, 3), cv="loo", standardize=True)

@@ -40,6 +40,10 @@ class Design(ABC):
     def matvec(self, coef: Array) -> Array:
         """coef · X'."""
 
+    def rough_matvec(self, coef: Array) -> Array:
+        """The same, in float32 if the layout is faster so."""
+        return self.matvec(coef)
+
     @abstractmethod
     def rmatvec(self, residuals: Array, squared: bool = False) -> Array:
         """residuals · X, or the same with every entry of X squared."""

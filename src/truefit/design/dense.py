@@ -53,6 +53,11 @@ class Dense(Design):
             scores -= (coef @ self._shift)[:, None]
         return scores
 
+    def rough_matvec(self, coef: Array) -> Array:
+        if not self._single:
+            return self.matvec(coef)
+        return coef.astype(np.float32) @ self._converted(np.float32).T
+
     def rmatvec(self, residuals: Array, squared: bool = False) -> Array:
         values = np.asarray(self.values) if self._in_place else self._shifted
         sums = residuals @ (np.square(values) if squared else values)

@@ -29,6 +29,11 @@ class WithIntercept(Design):
         scores += coef[:, -1:]
         return scores
 
+    def rough_matvec(self, coef: Array) -> Array:
+        scores = self.features.rough_matvec(coef[:, :-1])
+        scores += coef[:, -1:].astype(scores.dtype)
+        return scores
+
     def rmatvec(self, residuals: Array, squared: bool = False) -> Array:
         out = np.empty((len(residuals), self.shape[1]))
         out[:, :-1] = self.features.rmatvec(residuals, squared)

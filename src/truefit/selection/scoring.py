@@ -27,7 +27,7 @@ class Estimate(NamedTuple):
 
 @dataclass(frozen=True)
 class RowScoring:
-    """A mean over the rows. `each` takes K × rows scores and the targets."""
+    """A mean over the rows. `each` takes points × K × rows scores, and the targets."""
 
     name: str
     each: Callable[[Array, Array], Array]
@@ -36,9 +36,9 @@ class RowScoring:
         self, data: Data, rows: Array | None, predict: Predictor, models: Models | None = None
     ) -> Estimate:
         def terms(block: Data) -> tuple[Array, Array, Array, float, float]:
-            values = np.array([self.each(scores, block.y) for scores in predict(block)])
+            values = self.each(predict(block), block.y)
             weights = block.weigh(np.ones(block.rows))
-            values[:, weights == 0] = 0
+            values[:, np.flatnonzero(weights == 0)] = 0
             squares = np.square(weights)
             sums = values @ weights, values @ squares, np.square(values) @ squares
             return *sums, weights.sum(), squares.sum()
@@ -94,21 +94,27 @@ def average(scores: list[Array] | Array) -> Estimate:
         return Estimate(table.mean(axis=0), table.std(axis=0, ddof=1) / np.sqrt(len(table)))
 
 
+def _point_by_point(name: str, each: Callable[[Array, Array], Array]) -> RowScoring:
+    return RowScoring(name, lambda stack, y: np.array([each(scores, y) for scores in stack]))
+
+
 def own_scoring(name: str, data: Data, loss: Loss) -> Scoring | None:
     """The scores that need no estimator, by our name or scikit-learn's."""
     name = ALIASES.get(name, name)
     if not loss.classes:
         each = {
-            "neg_mean_squared_error": lambda scores, y: -np.square(scores - y).mean(axis=0),
-            "neg_mean_absolute_error": lambda scores, y: -np.abs(scores - y).mean(axis=0),
+            "neg_mean_squared_error": lambda scores, y: -np.square(scores - y).mean(axis=1),
+            "neg_mean_absolute_error": lambda scores, y: -np.abs(scores - y).mean(axis=1),
         }.get(name)
         return each and RowScoring(name, each)
     if name == "neg_log_loss" and loss.probabilistic:
-        return RowScoring(name, lambda scores, y: _log_likelihoods(loss, scores, y))
+        return _point_by_point(name, lambda scores, y: _log_likelihoods(loss, scores, y))
     if name in ("neg_mean_squared_error", "neg_mean_absolute_error") and loss.probabilistic:
-        return RowScoring(name, partial(_probability_errors, loss, 2 if "squared" in name else 1))
+        return _point_by_point(
+            name, partial(_probability_errors, loss, 2 if "squared" in name else 1)
+        )
     if name == "accuracy":
-        return RowScoring(
+        return _point_by_point(
             name, lambda scores, y: 1.0 * (loss.class_scores(scores).argmax(0) == loss.labels(y))
         )
     if name == "roc_auc":

@@ -184,9 +184,7 @@ class Validator:
     def _leave_one_out(self, strengths: Array, stretches: list[Stretch]) -> Estimate:
         data = self._scored
         if self._ridge:
-            return self._scoring.estimate(
-                data, None, partial(self._ridge.left_out, strengths=strengths)
-            )
+            return self._scoring.estimate(data, None, self._ridge.left_out(strengths))
         assert self._by_formula is not None
         points = [(stretch, at) for stretch in stretches for at in range(len(stretch.coefs))]
 

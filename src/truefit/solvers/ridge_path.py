@@ -5,6 +5,8 @@ variable. With U = XB', row i has the leverage hᵢ = weightᵢ Σₖ Uᵢₖ² 
 residual when it is left out is its residual divided by 1 − hᵢ.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from truefit.arrays import Array
@@ -49,10 +51,36 @@ class RidgePath:
             coefs = self._space.lift(coefs.reshape(-1, len(l2))).reshape(*coefs.shape[:2], -1)
         return coefs, [goal.certify(gap, "eigendecomposition", 1) for gap in gaps]
 
-    def left_out(self, block: Data, strengths: Array) -> Array:
-        """Each row's scores, strengths × K × rows, from the fit without that row."""
+    def left_out(self, strengths: Array) -> Callable[[Data], Array]:
+        """Gives a block's scores, strengths × K × rows, each from the fit without its row."""
+        data, (basis, values, _) = self._problem.data, self._spectrum
+        ease = self._ease(strengths)
+        # How far a product with the basis can magnify the rounding of X.
+        growth = (np.square(basis) @ self._sums.gram.diagonal() / values).max(initial=1) ** 0.5
+        rough = data.entries * data.width > 1e9 and data.rows > 10 * data.width and growth < 300
+        coefs = ((self._pull * ease[:, None]) @ basis).reshape(-1, data.width) if rough else basis
+        unit, shares = basis / np.sqrt(values)[:, None], ease * values
+
+        def predict(block: Data) -> Array:
+            block = data.subset(block.span)  # with the fit's own columns and weights
+            if not rough:
+                return block.y - self._errors(block, strengths)
+            # A small leverage corrects a residual only a little, so float32 gives it well enough.
+            projected = block.design.rough_matvec(unit)
+            leverages = block.weigh(
+                shares.astype(projected.dtype) @ np.square(projected, out=projected)
+            )
+            errors = block.design.matvec(coefs).reshape(len(strengths), len(block.y), -1)
+            np.subtract(block.y - self._sums.constant[:, None], errors, out=errors)
+            errors /= np.subtract(1, leverages, dtype=np.float64)[:, None]
+            if len(large := np.flatnonzero(~(leverages.max(axis=0) < 0.2))):
+                errors[..., large] = self._errors(block.subset(large), strengths)
+            return np.subtract(block.y, errors, out=errors)
+
+        return predict
+
+    def _errors(self, block: Data, strengths: Array) -> Array:
         basis, values, penalised = self._spectrum
-        block = self._problem.data.subset(block.span)  # with the fit's own columns and weights
         projected = block.design.matvec(basis)
         anchored = projected[~penalised]
         # Measure from the unpenalised fit, so that nothing cancels where that fit interpolates.
@@ -69,7 +97,7 @@ class RidgePath:
         errors = (residuals[:-1] + residuals[-1]) / (room[:-1] + room[-1])[:, None]
         for row in np.flatnonzero(block.weigh(np.square(anchored).sum(axis=0)) > 1 - 1e-9):
             errors[..., row] = self._lone_error(anchored[:, row], strengths)
-        return block.y - errors
+        return errors
 
     def _lone_error(self, anchored: Array, strengths: Array) -> Array:
         """For a row that an unpenalised direction fits alone, such as the one row of a level.

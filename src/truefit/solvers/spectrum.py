@@ -79,7 +79,7 @@ def principal_axes(gram: Array) -> tuple[Array, Array]:
     scale = np.sqrt(matrix.diagonal())
     floor = 8 * len(live) * EPSILON
     with threads.lend_to_blas(4 * len(live)):
-        if scale[0] <= 1e3 * scale[-1]:
+        if scale[0] <= 3e3 * scale[-1]:
             values, vectors = np.linalg.eigh(matrix)
             values, vectors = values[::-1], vectors.T[::-1]
             real = values > floor * np.maximum(np.square(vectors) @ scale**2, values[0] / len(live))
