@@ -30,8 +30,10 @@ def memory(timing: Timing, race: Race) -> str:
 
 
 def table_row(race: Race, ours: Timing, peers: list[Timing]) -> list[str]:
+    if not peers:
+        return [duration(ours.seconds), *"––––", f"{ours.error:.0e}", memory(ours, race)]
     # A peer that never got accurate enough counts only if none did.
-    peer = min(peers or [ours], key=lambda timing: (not timing.accurate, timing.seconds))
+    peer = min(peers, key=lambda timing: (not timing.accurate, timing.seconds))
     ratio = f"{peer.seconds / ours.seconds:.1f}×" if ours.accurate else "not accurate"
     return [
         duration(ours.seconds),

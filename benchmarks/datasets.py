@@ -50,12 +50,12 @@ def flights() -> pd.DataFrame:
 
 
 @cache
-def r8() -> tuple[sp.csr_matrix, np.ndarray]:
-    """Tf-idf of words and word pairs over all Reuters R8 stories, and their topics."""
+def r8(longest: int = 2) -> tuple[sp.csr_matrix, np.ndarray]:
+    """Tf-idf of word n-grams over all Reuters R8 stories, and their topics."""
     files = [shared(f"text/r8-{part}-all-terms.txt") for part in ("train", "test")]
     lines = [line.split("\t") for file in files for line in file.read_text().splitlines()]
     topics, stories = zip(*lines, strict=True)
-    X = TfidfVectorizer(ngram_range=(1, 2)).fit_transform(stories)
+    X = TfidfVectorizer(ngram_range=(1, longest)).fit_transform(stories)
     X.sort_indices()
     return X, np.array(topics)
 

@@ -68,7 +68,10 @@ def _kernel(
     else:
         theirs = svm
     peer = entrant(
-        theirs.__name__.split(".")[0], getattr(theirs, name)(**options), *dense, (1e-1, 1e-2, 1e-3)
+        "intelex" if HAS_INTELEX else "scikit-learn",
+        getattr(theirs, name)(**options),
+        *dense,
+        (1e-1, 1e-2, 1e-3),
     )
     return Race(entrant("truefit", ours, train[0], test[0], (None,)), [peer], 1e-3, target)
 
@@ -77,9 +80,18 @@ def _census(predict: bool) -> Race:
     return _kernel("SVC", datasets.libsvm("a9a"), datasets.libsvm("a9a.t", 123), 3, predict)
 
 
-def _images(predict: bool, rows: int = 10_000) -> Race:
+def _images(predict: bool) -> Race:
     (X, y), (new, truth) = datasets.fashion(), datasets.fashion("t10k")
-    return _kernel("SVC", (X[:rows] / 255, y[:rows]), (new / 255, truth), 3, predict, C=10)
+    return _kernel("SVC", (X[:10_000] / 255, y[:10_000]), (new / 255, truth), 3, predict, C=10)
+
+
+def all_images() -> Race:
+    """RBF SVM, all 60,000 rows of Fashion-MNIST, C = 10; the error is on the test set"""
+    (X, y), (new, truth) = datasets.fashion(), datasets.fashion("t10k")
+    ours = default(
+        "truefit", truefit.SVC(C=10), X / 255, y, lambda m: 1 - m.score(new / 255, truth)
+    )
+    return Race(ours, [], 1, 1, 8 * X.size)
 
 
 def _delays(predict: bool) -> Race:
@@ -107,5 +119,5 @@ ROWS = {
     "K4": _row("Its predictions, 10,000 rows", _images, True),
     "K5": _row("RBF SVR, 20,000 flights × 6", _delays, False),
     "K6": _row("Its predictions, 20,000 rows", _delays, True),
-    "K7": _row("RBF SVM, all 60,000 rows of Fashion-MNIST, C = 10", _images, False, 60_000),
+    "K7": all_images,
 }
