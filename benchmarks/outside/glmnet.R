@@ -12,7 +12,8 @@ x <- if (file.exists("rows")) {
 }
 arguments <- list(
   x, read("y"), family = if (shape[3] > 1) "multinomial" else "gaussian", lambda = read("alphas"),
-  standardize = FALSE, thresh = options[1], maxit = 1e8
+  standardize = FALSE, thresh = options[1],
+  maxit = if (shape[3] > 1) 1e5 else 1e8  # its multinomial fit can cycle for as long as it is let
 )
 folds <- list(foldid = read("folds") + 1, parallel = TRUE)
 solve <- function() {

@@ -142,11 +142,11 @@ def logistic_folds() -> Race:
 
 
 def sparse_softmax() -> Race:
-    """L1 softmax, R8 tf-idf of single words, 8 classes, a path of 20 Cs"""
-    X, topics = datasets.r8(1)  # with word pairs too, glmnet takes minutes at its loosest
+    """L1 softmax, R8 tf-idf of single words, 8 classes, 20 Cs over a factor of 20"""
+    X, topics = datasets.r8(1)  # glmnet does not converge at weaker penalties
     y, model = np.unique(topics, return_inverse=True)[1], truefit.LogisticRegression(l1_ratio=1)
     best = truefit.fit_path(
-        truefit.LogisticRegression(l1_ratio=1, tol=1e-9), X, y, grid=20, eps=0.01
+        truefit.LogisticRegression(l1_ratio=1, tol=1e-9), X, y, grid=20, eps=0.05
     )
     error = path_excess(softmax, X, y, best, [{"l1": 1 / C} for C in best.grid])
     ours = Contender(
