@@ -16,7 +16,7 @@ from truefit.solvers.lasso_run import lasso_run, suits_a_run
 from truefit.solvers.proximal import ProximalNewton
 from truefit.solvers.result import Goal, Solution
 
-SPARE = 400  # columns beyond those in use
+SPARE = 400  # coefficients beyond those in use
 
 
 def worth_screening(problem: Problem) -> bool:
@@ -99,7 +99,7 @@ class _Screen:
         held = self._always | self.coef.any(axis=0)
         used = int(held.sum())
         held[self._kept] = True
-        spare = max(min(SPARE, len(held) // 10), used)
+        spare = max(min(SPARE // len(self.coef), len(held) // 10), used)
         pressure = np.where(held, -1, self._pressure)
         if spare + held.sum() > 0.8 * len(held):
             return np.arange(len(held))
