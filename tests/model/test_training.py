@@ -115,6 +115,14 @@ def test_weights_equal_repeated_rows_and_weight_zero_a_deleted_row():
     assert "20 rows with weight 0" in weighted.summary().notes[0]
 
 
+@pytest.mark.parametrize("task", [None, "classification"])
+@pytest.mark.parametrize(("labels", "classes"), [("01" * 20 + "-", "01"), ("+-" * 20, "+-")])
+def test_a_dash_is_a_missing_label_only_among_numbers(labels, classes, task):
+    x = np.random.default_rng(0).standard_normal(len(labels))
+    summary = truefit.fit({"x": x, "y": list(labels)}, "y", task=task, linear=True).summary()
+    assert (summary.classes, summary.rows) == (tuple(classes), 40)
+
+
 def test_rows_without_a_target_are_counted():
     summary = truefit.fit(line().with_columns(pl.col("y").shift(3)), "y").summary()
     assert (summary.rows, summary.notes) == (

@@ -58,19 +58,19 @@ def learn_target(
         raise InputError(f"--task is 'regression' or 'classification', not {task!r}.")
     cells, notes = typist.table.frame[name], typist.table.notes
     if weights is not None:  # a row of weight 0 must not bring a class of its own
-        cells = (
-            cells.to_frame().select(pl.when(pl.Series(weights > 0)).then(pl.first())).to_series()
-        )
+        cells = _only(cells, pl.Series(weights > 0))
     kind = typist.guess(cells)
     if task is None and kind in ("date", "time"):
         raise InputError(f"The target {name!r} holds {kind}s. Predict a number or a label.")
-    if task == "regression" or (task is None and kind == "number"):
+    if task == "regression" or kind == "number":
         column, values = typist.type_column(cells, "boolean" if kind == "boolean" else "number")
         distinct = values.drop_nulls().n_unique()
-        if task or not _looks_like_classes(values.drop_nulls(), distinct):
+        if task == "regression" or not (task or _looks_like_classes(values.drop_nulls(), distinct)):
             _check_variety(name, distinct)
             return Target(column), values.to_numpy()
-        if distinct > 2:
+        if distinct > 1:  # among numbered classes, a "-" is a missing label and not one more class
+            cells = _only(cells, values.is_not_null())
+        if distinct > 2 and task is None:
             notes.append(
                 f"The target has only {distinct} whole values, so they are taken as classes. "
                 "Pass --task regression to predict a quantity."
@@ -87,6 +87,10 @@ def learn_target(
     labels = _in_order(list(counts))
     target = Target(column, tuple(labels), _natural(labels, cells.dtype, typist.table.from_text))
     return target, target.read(cells, typist.options, notes)
+
+
+def _only(cells: pl.Series, kept: pl.Series) -> pl.Series:
+    return cells.to_frame().select(pl.when(kept).then(pl.first())).to_series().alias(cells.name)
 
 
 def _looks_like_classes(values: pl.Series, distinct: int) -> bool:
