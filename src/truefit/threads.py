@@ -27,6 +27,13 @@ def _blas_libraries() -> list[Any]:
     return ThreadpoolController().select(user_api="blas").lib_controllers
 
 
+def _set_threads(blas: Any, threads: int) -> None:
+    blas.set_num_threads(threads)
+    # threadpoolctl lets only the first thread that set OpenBLAS do so again, until it lets go.
+    if hasattr(blas, "clear_controlling_thread"):
+        blas.clear_controlling_thread()
+
+
 class _Process:
     """The pool, and a count of the fits that are holding BLAS to one thread."""
 
@@ -41,7 +48,7 @@ class _Process:
             if not self.holders:
                 self.usual = [blas.get_num_threads() for blas in _blas_libraries()]
                 for blas in _blas_libraries():
-                    blas.set_num_threads(1)
+                    _set_threads(blas, 1)
             self.holders += 1
             return min(self.usual, default=os.cpu_count() or 1)
 
@@ -53,7 +60,7 @@ class _Process:
 
     def restore(self) -> None:
         for blas, threads in zip(_blas_libraries(), self.usual, strict=True):
-            blas.set_num_threads(threads)
+            _set_threads(blas, threads)
 
 
 _process = _Process()
