@@ -10,7 +10,8 @@ import typer
 import truefit
 from truefit.errors import InputError
 
-COMMANDS = ("demo", "fit", "predict", "evaluate")  # each is a module with a function of that name
+# Each is a module with a function of that name.
+COMMANDS = ("demo", "fit", "predict", "evaluate", "report")
 
 app = typer.Typer(
     add_completion=False,

@@ -31,6 +31,12 @@ def show(text: str) -> None:
     print(text, flush=True)
 
 
+def show_bytes(content: bytes) -> None:
+    """For a document that names its own encoding."""
+    sys.stdout.buffer.write(content)
+    sys.stdout.buffer.flush()
+
+
 def show_json(result: Any) -> None:
     show(json.dumps(_finite(result), indent=2))
 

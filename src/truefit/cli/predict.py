@@ -24,6 +24,13 @@ def predict(
         list[str] | None,
         Option(metavar="COLUMNS", help="Copy columns of the input to the output. Repeatable."),
     ] = None,
+    explain: Annotated[
+        bool, Option("--explain", help="Add what each column contributes to the row's score.")
+    ] = False,
+    label: Annotated[
+        str | None,
+        Option(metavar="CLASS", help="Explain this class's score, not the predicted one's."),
+    ] = None,
     json: Annotated[bool, Option("--json", help="Print a JSON array, not CSV.")] = False,
     **reading: Any,
 ) -> None:
@@ -40,11 +47,12 @@ def predict(
     if hasattr(loaded := load(model), "chain_"):
         from truefit.cli import tagging
 
-        tagging.refuse(keep=keep)
+        tagging.refuse(keep=keep, explain=explain, label=label)
         return tagging.predict(loaded, data, output, json, reading)
     with console.working():
         fitted = as_table_model(loaded, model)
+        explainer = fitted.explainer(label) if explain or label is not None else None
         table, options = fitted.read(data, reading)
-        predictions = fitted.tabulate(table, options, keep or ())
+        predictions = fitted.tabulate(table, options, keep or (), explainer)
     notes = write_table(predictions, output, ".json" if json else ".csv")
     console.tell_notes(table.notes + notes)

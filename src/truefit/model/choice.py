@@ -9,7 +9,7 @@ from truefit.model.curves.search import search, searchable
 from truefit.model.learners import ROUGH, Learner, Recipe
 from truefit.model.predictor import AnyPredictor
 from truefit.model.sample import Sample, Split
-from truefit.model.scores import row_losses
+from truefit.model.scores import mean_and_error, row_losses
 from truefit.model.summary import Tuning
 from truefit.model.walk import walk
 
@@ -109,10 +109,9 @@ class Chooser:
             return [pair[0], pair[0] - pair[-1]], curved, fits[-1]
 
         losses, recipes, fits = zip(*threads.parallel(judge, splits), strict=True)
-        scored = np.concatenate([rows for _, rows in splits])
-        plain, saved = np.hstack(losses) * (1 if sample.weight is None else sample.weight[scored])
-        if sample.groups is not None:  # rows of a group do not vary independently
-            saved = np.bincount(np.unique(sample.groups[scored], return_inverse=True)[1], saved)
-        error = saved.std() * np.sqrt(len(saved))
-        clear = saved.sum() > max(error, _LEAST_GAIN * plain.sum())
-        return (saved.sum() / plain.sum() if clear else 0.0), recipes[0], fits[0]
+        test = sample.take(np.concatenate([rows for _, rows in splits]))
+        (plain, _), (saved, error) = (
+            mean_and_error(each, test.weight, test.groups) for each in np.hstack(losses)
+        )
+        clear = saved > max(error, _LEAST_GAIN * plain)
+        return (saved / plain if clear else 0.0), recipes[0], fits[0]

@@ -13,8 +13,10 @@ from truefit.errors import InputError
 _PARTS = {
     "truefit.certificate": "Certificate",
     "truefit.estimators.path": "Curve Path",
+    "truefit.model.insight.figures": "Figures Trace Bars Grid Errors Verdicts Roc",
+    "truefit.model.insight.shares": "Averages",
     "truefit.model.predictor": "Predictor KernelPredictor Link Scaling",
-    "truefit.model.summary": "Summary ColumnUse Effect HeldOut Tuning",
+    "truefit.model.summary": "Summary ColumnUse Effect HeldOut PathLine Tuning",
     "truefit.tables.columns": "Column",
     "truefit.tables.table": "Layout",
     "truefit.tables.target": "Target",

@@ -10,11 +10,13 @@ import truefit
 from truefit.certificate import Certificate
 from truefit.model.predictor import AnyPredictor, Link, Predictor
 from truefit.model.sample import Sample, Split
-from truefit.model.summary import Tuning
+from truefit.model.summary import PathLine, Tuning
+from truefit.tables.features import feature_names
 from truefit.tables.terms.base import Term
 from truefit.tables.terms.numeric import Slope
 
 ROUGH = 1e-4  # the tolerance of fits that only guide a choice
+_PATH_LINES = 20
 
 
 @dataclass(frozen=True)
@@ -74,9 +76,12 @@ class Learner:
             for v in (curve.grid, -curve.mean, curve.error, curve.sizes)
         )
         strength = getattr(estimator, f"{self.parameter}_")
-        return Tuning(str(self.parameter), strength, *series), linear_fit(
-            terms, estimator
-        ).predictor
+        path = estimator.path_
+        used = len(path.columns) - 1  # the intercept is last
+        scaled = (path.values * path.spreads)[..., :used]
+        lines = leading_lines(terms, path.columns[:used], scaled, curve.chosen)
+        tuning = replace(Tuning(str(self.parameter), strength, *series), path=tuple(lines))
+        return tuning, linear_fit(terms, estimator).predictor
 
     def _settings(self, recipe: Recipe) -> dict[str, Any]:
         widths = [term.width for term in recipe.terms]
@@ -86,6 +91,20 @@ class Learner:
             return self.settings | {"penalty_factor": np.repeat(recipe.factors, widths)}
         scaled = [isinstance(term, Slope) for term in recipe.terms]
         return self.settings | {"standardize": np.repeat(scaled, widths)}
+
+
+def leading_lines(
+    terms: Sequence[Term], features: np.ndarray, values: np.ndarray, chosen: int
+) -> list[PathLine]:
+    """Of a path (points × scores × `features`), the lines that are largest at the chosen point."""
+    sizes = np.abs(values[chosen]) + 1e-6 * np.abs(values[-1])  # then those that enter later
+    top = np.argsort(-sizes.max(axis=0), kind="stable")[:_PATH_LINES]
+    return [
+        PathLine(name, int(output), values[:, output, at].tolist())
+        for name, at, output in zip(
+            feature_names(terms, features[top]), top, sizes[:, top].argmax(axis=0), strict=True
+        )
+    ]
 
 
 def linear_fit(terms: Sequence[Term], estimator: Any) -> Fit:

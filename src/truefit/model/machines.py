@@ -12,9 +12,9 @@ import truefit
 from truefit import progress, threads
 from truefit.model.learners import Fit, Learner, Recipe, linear_fit
 from truefit.model.predictor import AnyPredictor, KernelPredictor, Link, Scaling
-from truefit.model.sample import Sample, Split
-from truefit.model.scores import row_losses
+from truefit.model.sample import Folds, Sample, Split
 from truefit.model.summary import Tuning
+from truefit.model.walk import Point, Trial, downhill, record
 from truefit.tables.terms.base import Term
 
 _STEP = 4.0  # between the values of C, and of gamma, that are tried
@@ -43,8 +43,9 @@ class Machine(Learner):
         predictor, certificate = self._uncalibrated(recipe, sample, **settings)
         if sample.classes:
             some = sample.at_most(5 * self._tuning_rows, 0)
-            folds = _folds(some, some.splits(_CALIBRATION_ROWS, 0), len(some))
-            link = self._validate(recipe, folds)[1] if folds else self._link(sample.classes)
+            link: Link | None = self._link(sample.classes)
+            if splits := some.splits(_CALIBRATION_ROWS, 0):
+                link = self._validate(recipe, Folds.of(some, splits))[1]
             predictor = replace(predictor, link=link)
         return Fit(predictor, certificate)
 
@@ -52,70 +53,45 @@ class Machine(Learner):
         self, terms: Sequence[Term], sample: Sample, splits: list[Split], rule: str
     ) -> tuple[Tuning, None]:
         """Walk downhill on a grid of C and gamma, by squared error or calibrated log loss."""
-        folds = _folds(sample, splits, self._tuning_rows)
-        gamma = (
-            1 / Scaling.of(terms, folds[0][0]).total_variance(terms, folds[0][0].rows)
-            if self._has_gamma
-            else None
-        )
+        folds = Folds.of(sample, splits, self._tuning_rows)
+        train, gamma = folds.pairs[0][0], None
+        if self._has_gamma:
+            gamma = 1 / Scaling.of(terms, train).total_variance(terms, train.rows)
 
-        def recipe(point: tuple[int, int]) -> Recipe:
+        def recipe(point: Point) -> Recipe:
             return Recipe(terms, _STEP ** point[0], gamma=gamma and gamma * _STEP ** point[1])
 
         @cache
-        def loss(point: tuple[int, int]) -> tuple[float, float]:
+        def trial(point: Point) -> Trial:
             progress.report(f"Trying C = {_STEP ** point[0]:.3g}")
             return self._validate(recipe(point), folds)[0]
 
         # A smaller gamma wants a larger C, so the valley runs along one diagonal.
         moves = [m for m in product((-1, 0, 1), (0, -1, 1) if gamma else (0,)) if m[0] != m[1]]
-        best = (0, 0)
-        while True:
-            nearby = [(best[0] + c, best[1] + g) for c, g in moves]
-            lowest = min((p for p in nearby if max(map(abs, p)) <= _FARTHEST), key=loss)
-            if not loss(lowest)[0] < (1 - _FLAT) * loss(best)[0]:
-                break
-            best = lowest
-        chosen = best
-        while (
-            rule == "1se"
-            and chosen[0] > -_FARTHEST
-            and loss((chosen[0] - 1, best[1]))[0] <= sum(loss(best))
-        ):
-            chosen = (chosen[0] - 1, best[1])
-        steps = range(chosen[0] - 1, min(best[0] + 1, _FARTHEST) + 1)
-        means, errors = np.array([loss((step, best[1])) for step in steps]).T.tolist()
-        sizes = [float(sum(term.width for term in terms))] * len(steps)
-        grid = [_STEP**step for step in steps]
-        return Tuning(
-            "C", _STEP ** chosen[0], grid, means, errors, sizes, recipe(chosen).gamma
-        ), None
+        best, width = downhill(trial, (0, 0), moves, _FLAT, _FARTHEST)
+        chosen, enough = best, trial((best, width)).loss + trial((best, width)).error
+        while rule == "1se" and chosen > -_FARTHEST and trial((chosen - 1, width)).loss <= enough:
+            chosen -= 1
+        steps = range(chosen - 1, min(best + 1, _FARTHEST) + 1)
+        tuning = record("C", _STEP**chosen, {_STEP**c: trial((c, width)) for c in steps}, train)
+        return replace(tuning, gamma=recipe((chosen, width)).gamma), None
 
-    def _validate(
-        self, recipe: Recipe, folds: list[tuple[Sample, Sample]]
-    ) -> tuple[tuple[float, float], Link | None]:
-        """The held-out loss with its standard error, and the link that calibrates those scores."""
+    def _validate(self, recipe: Recipe, folds: Folds) -> tuple[Trial, Link | None]:
+        """The held-out loss, and the link that calibrates those scores."""
         from truefit.estimators.calibration import fit_slopes
 
-        def held_out(fold: tuple[Sample, Sample]) -> np.ndarray:
-            return self._uncalibrated(recipe, fold[0], tol=_TUNING_TOL).predictor.scores(
-                fold[1].rows
-            )
+        def held_out(fold: tuple[Sample, Sample]) -> tuple[AnyPredictor, np.ndarray]:
+            fit = self._uncalibrated(recipe, fold[0], tol=_TUNING_TOL).predictor
+            return fit, fit.scores(fold[1].rows)
 
-        scores, tests = np.vstack(threads.parallel(held_out, folds)), [test for _, test in folds]
-        y = np.concatenate([test.y for test in tests])
-        weight = np.concatenate([np.ones(len(t)) if t.weight is None else t.weight for t in tests])
-        link = None
-        if classes := tests[0].classes:
-            link = self._link(classes)
-            slopes = fit_slopes(scores.T, y.astype(np.intp), weight, classes, link.scheme)
+        fits, parts = zip(*threads.parallel(held_out, folds.pairs), strict=True)
+        scores, test, link = np.vstack(parts), folds.tested, None
+        if test.classes:
+            link = self._link(test.classes)
+            slopes = fit_slopes(scores.T, test.y, test.weights, test.classes, link.scheme)
             link = replace(link, slopes=tuple(slopes.tolist()))
             scores = link(scores)
-        losses = row_losses(y, scores, classes > 0)
-        return (
-            float(np.average(losses, weights=weight)),
-            float(losses.std() / len(y) ** 0.5),
-        ), link
+        return Trial.of(fits, scores, test), link
 
     def _link(self, classes: int) -> Link:
         return Link(self.settings["multiclass"], classes)
@@ -140,10 +116,3 @@ class Machine(Learner):
         return Fit(
             KernelPredictor(tuple(recipe.terms), scaling, model, centre, spread), model.certificate_
         )
-
-
-def _folds(sample: Sample, splits: list[Split], most: int) -> list[tuple[Sample, Sample]]:
-    return [
-        (sample.take(fitted).at_most(most, 0), sample.take(scored).at_most(most, 0))
-        for fitted, scored in splits
-    ]

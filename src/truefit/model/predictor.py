@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from truefit.model.sample import Sample
-from truefit.tables.features import spans, to_design
+from truefit.tables.features import spans, to_design, variances
 from truefit.tables.terms.base import Term
 from truefit.tables.terms.inputs import Rows
 from truefit.tables.terms.numeric import Slope
@@ -52,6 +52,14 @@ class Predictor:
         for term, coef in self.weights():
             total += term.encode(rows) @ coef
         return self.link(total) if self.link else total
+
+    def by_class(self, weights: np.ndarray) -> np.ndarray:
+        """Weights of pairs of classes, as those of each class's mean margin over the others."""
+        if not self.link or self.link.scheme != "ovo" or self.link.classes == 2:
+            return weights
+        classes = np.eye(self.link.classes)
+        first, second = np.triu_indices(len(classes), 1)
+        return weights @ (classes[first] - classes[second]) / (len(classes) - 1)
 
     def output_names(self, labels: Sequence[str]) -> list[str]:
         """What each column of `coef` is for, if there are several."""
@@ -98,10 +106,7 @@ class Scaling:
         )
 
     def total_variance(self, terms: Sequence[Term], rows: Rows) -> float:
-        design, shares = self.design(terms, rows), np.full((1, rows.count), 1 / rows.count)
-        return (
-            float((design.rmatvec(shares, squared=True) - design.rmatvec(shares) ** 2).sum()) or 1.0
-        )
+        return float(variances(self.design(terms, rows), np.ones(rows.count)).sum()) or 1.0
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from truefit.tables.features import to_design
+from truefit.tables.features import to_design, variances
 from truefit.tables.terms.base import Term
 from truefit.tables.terms.inputs import Rows
 
@@ -27,6 +27,10 @@ class Sample:
     def __len__(self) -> int:
         return len(self.y)
 
+    @property
+    def weights(self) -> np.ndarray:
+        return np.ones(len(self)) if self.weight is None else self.weight
+
     def take(self, index: np.ndarray) -> "Sample":
         weight, groups = (None if v is None else v[index] for v in (self.weight, self.groups))
         return replace(
@@ -40,6 +44,9 @@ class Sample:
             self._design.clear()
             self._design[key] = to_design(terms, self.rows)
         return self._design[key]
+
+    def variances(self, terms: Sequence[Term]) -> np.ndarray:
+        return variances(self.design(terms), self.weights)
 
     def splits(self, enough: int, seed: int) -> list[Split]:
         """Folds of a five-fold split, as many as it takes to score `enough` rows.
@@ -68,9 +75,27 @@ class Sample:
 
     def at_most(self, count: int, seed: int) -> "Sample":
         """About `count` rows, with every class among them."""
-        if len(self) <= count:
-            return self
+        return self if len(self) <= count else self.take(self.some(count, seed))
+
+    def some(self, count: int, seed: int) -> np.ndarray:
+        """The positions of those rows."""
         kept = np.random.default_rng(seed).random(len(self)) < count / len(self)
         if self.classes:
             kept |= (np.bincount(self.y[kept], minlength=self.classes) == 0)[self.y]
-        return self.take(np.flatnonzero(kept))
+        return np.flatnonzero(kept)
+
+
+class Folds(NamedTuple):
+    pairs: list[tuple[Sample, Sample]]  # the rows to fit, and the rows to score
+    tested: Sample  # all of the latter, in that order
+
+    @classmethod
+    def of(cls, sample: Sample, splits: list[Split], most: int | None = None) -> "Folds":
+        """With about `most` rows on each side, if there are more."""
+        if most:
+            splits = [
+                (fitted[sample.take(fitted).some(most, 0)], test[sample.take(test).some(most, 0)])
+                for fitted, test in splits
+            ]
+        pairs = [(sample.take(fitted), sample.take(scored)) for fitted, scored in splits]
+        return cls(pairs, sample.take(np.concatenate([scored for _, scored in splits])))

@@ -35,14 +35,27 @@ def measure(
         return metrics | ({"r2": 1 - loss / variance} if np.ptp(y) else {})
     metrics = {"accuracy": mean(log_probabilities(scores).argmax(axis=1) == y), "log_loss": loss}
     if scores.shape[1] == 1 and np.ptp(y):
-        metrics["auc"] = _area_under_curve(
-            y, scores[:, 0], np.ones(len(y)) if weight is None else weight
-        )
+        false, true = roc_curve(y, scores[:, 0], np.ones(len(y)) if weight is None else weight)
+        metrics["auc"] = float(np.trapezoid(true, false))
     return metrics
 
 
-def _area_under_curve(y: np.ndarray, score: np.ndarray, weight: np.ndarray) -> float:
-    """The chance that a positive row outscores a negative one, ties counting half."""
-    rank = np.unique(score, return_inverse=True)[1]
-    positive, negative = np.bincount(rank, weight * y), np.bincount(rank, weight * (1 - y))
-    return float(positive @ (negative.cumsum() - negative / 2) / (positive.sum() * negative.sum()))
+def roc_curve(
+    positive: np.ndarray, score: np.ndarray, weight: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The rates of false and of true positives, as the threshold falls past each distinct score."""
+    rank = np.unique(-score, return_inverse=True)[1] + 1
+    false, true = (np.bincount(rank, weight * (positive == side)).cumsum() for side in (0, 1))
+    return false / false[-1], true / true[-1]
+
+
+def mean_and_error(
+    values: np.ndarray, weight: np.ndarray | None, groups: np.ndarray | None
+) -> tuple[float, float]:
+    """The mean and its standard error, given that the rows of a group do not vary independently."""
+    shares = np.full(len(values), 1 / len(values)) if weight is None else weight / weight.sum()
+    mean = float(shares @ values)
+    pulls = shares * (values - mean)
+    if groups is not None:
+        pulls = np.bincount(np.unique(groups, return_inverse=True)[1], pulls)
+    return mean, float(np.sqrt(pulls @ pulls * len(pulls) / max(len(pulls) - 1, 1)))

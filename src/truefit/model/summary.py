@@ -8,7 +8,7 @@ from truefit.certificate import Certificate
 from truefit.model.text import aligned, number, printable
 from truefit.tables.table import counted, listing
 
-_METRICS = {"rmse": "RMSE", "mae": "MAE", "r2": "R²", "log_loss": "log loss", "auc": "AUC"}
+METRICS = {"rmse": "RMSE", "mae": "MAE", "r2": "R²", "log_loss": "log loss", "auc": "AUC"}
 _MOST_COLUMNS = 120
 _MOST_EFFECTS = 10
 
@@ -25,6 +25,15 @@ class Effect:
     columns: tuple[str, ...]
     size: float  # the standard deviation of its share of the score, over the training rows
     detail: str
+    parts: tuple[str, ...] = ()  # the one or two things that act, such as "day (weekday)"
+
+    @property
+    def name(self) -> str:
+        return " × ".join(self.parts or self.columns)
+
+    @property
+    def pair(self) -> bool:
+        return len(self.parts or self.columns) == 2
 
 
 @dataclass(frozen=True)
@@ -38,10 +47,19 @@ class HeldOut:
     def lines(self, task: str) -> list[str]:
         trivial = "the mean" if task == "regression" else "class frequencies"
         rows = [
-            [_METRICS.get(name, name), number(value), number(self.baseline[name])]
+            [METRICS.get(name, name), number(value), number(self.baseline[name])]
             for name, value in self.model.items()
         ]
         return aligned([["", "model", f"baseline ({trivial})"], *rows])
+
+
+@dataclass(frozen=True)
+class PathLine:
+    """A feature's weight times its standard deviation, at each point of a grid of penalties."""
+
+    feature: str
+    output: int  # which of the scores it is for
+    values: list[float]
 
 
 @dataclass(frozen=True)
@@ -55,6 +73,7 @@ class Tuning:
     standard_error: list[float]
     size: list[float]
     gamma: float | None = None  # a kernel's, chosen along with it
+    path: tuple[PathLine, ...] = ()  # of the largest features
 
 
 @dataclass(frozen=True, repr=False)
@@ -88,8 +107,8 @@ class Summary:
             f"Target {self.target!r}: {self.task}{classes}, from {counted(self.rows, 'row')}.": [],
             "Columns": aligned(columns),
             **self._score_section(),
-            f"Largest effects on {self._scale()} (size is one standard deviation)": aligned(
-                [" × ".join(effect.columns), number(effect.size, 3), effect.detail]
+            f"Largest effects on {self.scale} (size is one standard deviation)": aligned(
+                [effect.name, number(effect.size, 3), effect.detail]
                 for effect in self.effects[:_MOST_EFFECTS]
             )
             or ["  none"],
@@ -103,7 +122,14 @@ class Summary:
             blocks.append(["Notes", *(f"  {note}" for note in self.notes)])
         return "\n\n".join("\n".join(map(printable, block)) for block in blocks)
 
-    def _scale(self) -> str:
+    def _repr_html_(self) -> str:
+        from truefit.report import page
+
+        return page.cell(self)
+
+    @property
+    def scale(self) -> str:
+        """What the effects add to."""
         if len(self.classes) == 2:
             return f"the {'margin' if self.margins else 'log odds'} of {self.classes[1]!r}"
         return "the class scores" if self.classes else self.target

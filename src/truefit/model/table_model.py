@@ -11,10 +11,14 @@ import polars as pl
 from truefit.certificate import Certificate
 from truefit.errors import InputError
 from truefit.model import file
+from truefit.model.insight.explain import Explainer
+from truefit.model.insight.figures import Figures
+from truefit.model.insight.shares import Averages
 from truefit.model.predictor import AnyPredictor, Predictor, log_probabilities, score_count
 from truefit.model.scores import measure
 from truefit.model.summary import HeldOut, Summary
 from truefit.tables.columns import Column, read_columns
+from truefit.tables.files.atomic import replacing
 from truefit.tables.reading import read_table, to_series
 from truefit.tables.table import Layout, ReadOptions, Table, counted, listing, warn_of
 from truefit.tables.target import Target, read_weights, usable_rows
@@ -39,6 +43,8 @@ class TableModel:
     predictor: AnyPredictor
     baseline: np.ndarray  # the scores of the trivial model
     account: Summary
+    figures: Figures | None = None  # older files have neither
+    averages: Averages | None = None
 
     def __post_init__(self) -> None:
         read = {source.column for term in self.predictor.terms for source in term.sources}
@@ -94,6 +100,28 @@ class TableModel:
         """What was done with each column, the held-out score, the effects and the certificate."""
         return self.account
 
+    def explain(self, data: Any, label: Any = None, **reading: Any) -> pl.DataFrame:
+        """Each row's prediction and `score`, as a `baseline` plus a contribution from each column.
+
+        With more than two classes the score is that of the predicted class, or else of `label`.
+        """
+        explainer = self.explainer(label)
+        table, options = self.read(data, reading)
+        explained = self.tabulate(table, options, explainer=explainer)
+        warn_of(table.notes)
+        return explained
+
+    def report(self, path: str | os.PathLike | None = None) -> str | None:
+        """Write a self-contained HTML page to `path`; with no path, return it."""
+        from truefit.report import page
+
+        html = page.document(self.account, self.figures, self._outputs())
+        if path is None:
+            return html
+        with replacing(path) as stream:
+            stream.write(html.encode())
+        return None
+
     def coefficients(self) -> pl.DataFrame:
         """The weight of the intercept and of each feature, in the columns' own units."""
         if not isinstance(self.predictor, Predictor):
@@ -111,21 +139,34 @@ class TableModel:
         options = ReadOptions(**reading)
         return read_table(data, options, layout=self.layout), options
 
+    def explainer(self, label: Any = None) -> Explainer:
+        return Explainer(self.predictor, self.averages, self.columns, self.target.labels, label)
+
     def scores(self, table: Table, options: ReadOptions) -> np.ndarray:
         """Rows × scores. What deserves a note is added to the table's."""
+        return self._scores(self._rows(table, options))
+
+    def _rows(self, table: Table, options: ReadOptions) -> Rows:
         rows = Rows(read_columns(self.columns, table, options), table.frame.height)
         self._note_unseen(rows, table.notes)
+        return rows
+
+    def _scores(self, rows: Rows) -> np.ndarray:
         if not rows.count:
             return np.zeros((0, len(self.baseline)))
-        blocks = [rows] if rows.count <= _BLOCK_ROWS else rows.blocks(_BLOCK_ROWS)
-        return np.vstack([self.predictor.scores(block) for block in blocks])
+        return np.vstack([self.predictor.scores(block) for block in rows.blocks(_BLOCK_ROWS)])
 
     def tabulate(
-        self, table: Table, options: ReadOptions, keep: Sequence[str] = ()
+        self,
+        table: Table,
+        options: ReadOptions,
+        keep: Sequence[str] = (),
+        explainer: Explainer | None = None,
     ) -> pl.DataFrame:
-        """The columns to `keep`, then `prediction`, then the probability of each class."""
+        """The columns to `keep`, `prediction`, each class's probability, then any explanation."""
         kept = [table.frame[name] for name in table.find_all(keep, "--keep")]
-        scores = self.scores(table, options)
+        rows = self._rows(table, options)
+        scores = self._scores(rows)
         if self.target.classes is None:
             results = {"prediction": pl.Series(scores[:, 0])}
         else:
@@ -133,6 +174,8 @@ class TableModel:
             results = {"prediction": to_series(self.target.classes).gather(logs.argmax(axis=1))}
             for label, chances in zip(self.target.labels, np.exp(logs.T), strict=True):
                 results[f"probability_{label}"] = pl.Series(chances)
+        if explainer:
+            results |= explainer(rows, scores)
         kept = [
             as_text(column) if table.from_text and is_coded(column) else column for column in kept
         ]
@@ -168,6 +211,16 @@ class TableModel:
                         "that the model never saw: "
                         f"{listing(unseen.unique(maintain_order=True), 3)}."
                     )
+
+    def _outputs(self) -> list[str]:
+        if not isinstance(self.predictor, Predictor):
+            return []
+        return self.predictor.output_names(self.target.labels)
+
+    def _repr_html_(self) -> str:
+        from truefit.report import page
+
+        return page.cell(self.account, self.figures, self._outputs())
 
     def __repr__(self) -> str:
         account = self.account

@@ -13,6 +13,9 @@ from truefit.errors import ConvergenceWarning, InputError
 from truefit.model import describe
 from truefit.model.catalogue import find_learners, vary
 from truefit.model.choice import Choice, Chooser
+from truefit.model.insight.diagnostics import diagnose
+from truefit.model.insight.effects import study
+from truefit.model.insight.figures import Errors, Figures, Verdicts
 from truefit.model.leaks import leaking_columns
 from truefit.model.learners import ROUGH, Fit, Learner, Recipe
 from truefit.model.predictor import Predictor
@@ -27,7 +30,6 @@ from truefit.tables.table import ReadOptions, listing, warn_of
 
 _HELD_OUT_ROWS = 100  # folds are run until so many rows have been scored
 _PLENTY_OF_ROWS = 4000  # from here, choosing again with the held-out fifth would change little
-_DESCRIBED_ROWS = 5000
 
 
 def fit(
@@ -96,16 +98,14 @@ def fit(
     chooser = Chooser(learner, Recipe(terms), not linear, rule, seed)
     with threads.managed(), warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # only the final fit is the user's
-        held_out, choice = _score_held_out(chooser, sample)
+        held_out, checks, choice = _score_held_out(chooser, sample, table.target.labels)
         if choice is None or len(sample) < _PLENTY_OF_ROWS:
             choice = chooser.choose(sample)
     progress.report("Fitting all rows")
     predictor, certificate = _final_fit(learner, choice, sample)
     progress.report("Summarising")
     labels = table.target.labels
-    effects = describe.effects(
-        predictor, table.columns, labels, sample.at_most(_DESCRIBED_ROWS, seed).rows
-    )
+    effects, profiles, averages = study(predictor, table.columns, labels, sample, seed)
     alarms = _alarms(leaking_columns(terms, sample, seed), held_out, effects)
     summary = Summary(
         target=table.target.column.name,
@@ -121,7 +121,7 @@ def fit(
             table, describe.column_uses(table.columns, predictor.terms, sample.rows)
         ),
         held_out=held_out,
-        effects=tuple(effects),
+        effects=effects,
         certificate=certificate,
         notes=tuple(table.notes),
         warnings=tuple(alarms),
@@ -129,12 +129,15 @@ def fit(
     )
     warn_of(alarms)
     baseline = constant_scores(sample.y, sample.weight, sample.classes)
+    figures, columns = Figures(profiles, checks), tuple(table.columns)
     return TableModel(
-        table.layout, tuple(table.columns), table.target, predictor, baseline, summary
+        table.layout, columns, table.target, predictor, baseline, summary, figures, averages
     )
 
 
-def _score_held_out(chooser: Chooser, sample: Sample) -> tuple[HeldOut | None, Choice | None]:
+def _score_held_out(
+    chooser: Chooser, sample: Sample, labels: Sequence[str]
+) -> tuple[HeldOut | None, Errors | Verdicts | None, Choice | None]:
     """Run the whole procedure without some rows, and score it on them."""
     choice, scores, trivial = None, [], []
     splits = sample.splits(_HELD_OUT_ROWS, chooser.seed)
@@ -148,12 +151,12 @@ def _score_held_out(chooser: Chooser, sample: Sample) -> tuple[HeldOut | None, C
             np.tile(constant_scores(train.y, train.weight, train.classes), (len(scored), 1))
         )
     if not splits:
-        return None, None
+        return None, None, None
     test = sample.take(np.concatenate([scored for _, scored in splits]))
     metrics = (
         measure(test.y, np.vstack(s), test.weight, test.classes > 0) for s in (scores, trivial)
     )
-    return HeldOut(len(test), *metrics), choice
+    return HeldOut(len(test), *metrics), diagnose(test, np.vstack(scores), labels), choice
 
 
 def _final_fit(learner: Learner, choice: Choice, sample: Sample) -> Fit:
@@ -176,7 +179,7 @@ def _column_uses(table: Prepared, used: dict[str, ColumnUse]) -> tuple[ColumnUse
     )
 
 
-def _alarms(leaks: list[str], held_out: HeldOut | None, effects: list[Effect]) -> list[str]:
+def _alarms(leaks: list[str], held_out: HeldOut | None, effects: Sequence[Effect]) -> list[str]:
     advice = "If that is not known when you predict, it is a leak: leave it out with --drop."
     if leaks:
         return [f"The target is given away by {listing(leaks, 10)}, almost perfectly. {advice}"]

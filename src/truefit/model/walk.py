@@ -1,72 +1,98 @@
-"""Tuning a wide ridge-penalised model in a few fits.
+"""Tuning in a few fits, by walking downhill on the validation loss in long steps."""
 
-Its validation loss is a broad valley in the logarithm of the penalty, and its weakest penalties are
-by far the slowest to fit. So walk downhill in long steps, and take the bottom of the parabola
-through the lowest three.
-"""
-
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from truefit import progress
-from truefit.model.learners import Learner, Recipe
-from truefit.model.predictor import AnyPredictor
-from truefit.model.sample import Sample, Split
-from truefit.model.scores import row_losses
+from truefit.model.learners import Learner, Recipe, leading_lines
+from truefit.model.predictor import AnyPredictor, Predictor
+from truefit.model.sample import Folds, Sample, Split
+from truefit.model.scores import mean_and_error, row_losses
 from truefit.model.summary import Tuning
 from truefit.tables.terms.base import Term
 
+Point = tuple[int, ...]  # steps along each parameter that is tuned
+
 _STEP = 6.0
-_MOST_STEPS = 8
+_FARTHEST = 8
 _FLAT = 0.01  # a relative gain that is not worth a weaker penalty
 _TOLERANCE = 3e-3
+
+
+class Trial(NamedTuple):
+    loss: float
+    error: float
+    fits: Sequence[AnyPredictor]  # one for each fold
+
+    @classmethod
+    def of(cls, fits: Sequence[AnyPredictor], scores: np.ndarray, test: Sample) -> "Trial":
+        losses = row_losses(test.y, scores, test.classes > 0)
+        return cls(*mean_and_error(losses, test.weight, test.groups), fits)
+
+
+def downhill(
+    trial: Callable[[Point], Trial], at: Point, moves: Sequence[Point], flat: float, farthest: int
+) -> Point:
+    """Make the best of `moves` for as long as it cuts the loss by more than the share `flat`."""
+    while True:
+        nearby = [tuple(a + b for a, b in zip(at, move, strict=True)) for move in moves]
+        within = [point for point in nearby if max(map(abs, point)) <= farthest]
+        lowest = min(within, key=lambda point: trial(point).loss, default=at)
+        if not trial(lowest).loss < (1 - flat) * trial(at).loss:
+            return at
+        at = lowest
+
+
+def record(parameter: str, value: float, trials: Mapping[float, Trial], train: Sample) -> Tuning:
+    """`trials` run from the strongest penalty to the weakest. `train` is their first fold's."""
+    losses, errors, fits = zip(*trials.values(), strict=True)
+    grid, first, path = list(trials), [each[0] for each in fits], []
+    terms = first[0].terms
+    if isinstance(first[0], Predictor):
+        spreads = np.sqrt(train.variances(terms))
+        values = np.array([fit.coef.T * spreads for fit in first])
+        nearest = int(np.abs(np.log(np.divide(grid, value))).argmin())
+        path = leading_lines(terms, np.arange(len(spreads)), values, nearest)
+    sizes = [float(sum(term.width for term in terms))] * len(grid)
+    return Tuning(parameter, value, grid, list(losses), list(errors), sizes, path=tuple(path))
 
 
 def walk(
     learner: Learner, terms: Sequence[Term], sample: Sample, splits: list[Split]
 ) -> tuple[Tuning, AnyPredictor]:
-    """The chosen penalty, and a fit near it."""
-    folds = [(sample.take(fitted), sample.take(scored)) for fitted, scored in splits]
-    weight = sample.take(np.concatenate([scored for _, scored in splits])).weight
-    fits: dict[int, Sequence[AnyPredictor | None]] = {}
-    curve: dict[int, tuple[float, float]] = {}
+    """The ridge penalty of a wide model, and a fit near it.
+
+    The loss is a broad valley in the logarithm of the penalty, and the weakest penalties are by far
+    the slowest to fit. So take the bottom of the parabola through the lowest three steps.
+    """
+    folds = Folds.of(sample, splits)
+    trials: dict[int, Trial] = {}
 
     def strength(step: float) -> float:
         """Higher steps are weaker penalties, whether the parameter is C or alpha."""
-        return _STEP ** (step if sample.classes else -step)
+        return float(_STEP ** (step if learner.parameter == "C" else -step))
 
-    def loss(step: int) -> float:
-        if step not in curve:
+    def trial(point: Point) -> Trial:
+        if (step := point[0]) not in trials:
             progress.report(f"Trying {learner.parameter} = {strength(step):.3g}")
-            starts = fits.get(step - 1) or fits.get(step + 1) or [None] * len(folds)
-            recipe, losses, found = Recipe(terms, strength(step)), [], []
-            for (train, test), near in zip(folds, starts, strict=True):
-                found.append(learner.fit(recipe, train, near, tol=_TOLERANCE).predictor)
-                losses.append(row_losses(test.y, found[-1].scores(test.rows), sample.classes > 0))
-            each = np.concatenate(losses)
-            fits[step] = found
-            curve[step] = np.average(each, weights=weight), each.std() / np.sqrt(len(each))
-        return curve[step][0]
+            near = trials.get(step - 1) or trials.get(step + 1)
+            recipe, fits, scores = Recipe(terms, strength(step)), [], []
+            for at, (train, test) in enumerate(folds.pairs):
+                start = near.fits[at] if near else None
+                fits.append(learner.fit(recipe, train, start, tol=_TOLERANCE).predictor)
+                scores.append(fits[-1].scores(test.rows))
+            trials[step] = Trial.of(fits, np.vstack(scores), folds.tested)
+        return trials[step]
 
     # Text, whose features are small, wants a weaker penalty than categories do.
-    best = 2 if sample.classes and any(term.storage == "sparse" for term in terms) else 0
-    while best > -_MOST_STEPS and loss(best - 1) <= loss(best):
-        best -= 1
-    while best < _MOST_STEPS and loss(best + 1) < (1 - _FLAT) * loss(best):
-        best += 1
-    low, middle, high = (loss(best + offset) for offset in (-1, 0, 1))
+    start = 2 if sample.classes and any(term.storage == "sparse" for term in terms) else 0
+    stronger = downhill(trial, (start,), [(-1,)], 0, _FARTHEST)
+    (best,) = downhill(trial, stronger, [(1,)], _FLAT, _FARTHEST)
+    low, middle, high = (trial((best + offset,)).loss for offset in (-1, 0, 1))
     bend = low - 2 * middle + high
     bottom = best + (np.clip((low - high) / (2 * bend), -0.5, 0.5) if bend > 0 else 0)
-    steps = sorted(curve)
-    means, errors = np.array([curve[step] for step in steps]).T.tolist()
-    sizes = [float(sum(term.width for term in terms))] * len(steps)
-    tuning = Tuning(
-        str(learner.parameter),
-        float(strength(bottom)),
-        list(map(strength, steps)),
-        means,
-        errors,
-        sizes,
-    )
-    return tuning, fits[best][0]  # type: ignore[return-value]
+    tried = {strength(step): trials[step] for step in sorted(trials)}
+    tuning = record(str(learner.parameter), strength(bottom), tried, folds.pairs[0][0])
+    return tuning, trials[best].fits[0]

@@ -19,6 +19,13 @@ def spans(terms: Iterable[Term]) -> Iterator[tuple[Term, slice]]:
         yield term, slice(start, start := start + term.width)
 
 
+def feature_names(terms: Sequence[Term], features: np.ndarray) -> list[str]:
+    """The names of a few features, without spelling out all the others."""
+    starts = np.cumsum([0] + [term.width for term in terms])
+    owners = np.searchsorted(starts, features, "right") - 1
+    return [terms[t].name(int(at - starts[t])) for t, at in zip(owners, features, strict=True)]
+
+
 def by_storage(terms: Iterable[Term]) -> list[Term]:
     """The order in which `to_design` needs them."""
     return sorted(terms, key=lambda term: ("dense", "codes", "sparse").index(term.storage))
@@ -41,6 +48,12 @@ def to_design(terms: Sequence[Term], rows: Rows) -> Any:
     if scattered:
         parts.append(to_sparse(scattered, rows))
     return hstack(parts)
+
+
+def variances(design: Any, weight: np.ndarray) -> np.ndarray:
+    """Of each feature of a design."""
+    shares = weight[None] / weight.sum()
+    return np.maximum(design.rmatvec(shares, squared=True) - design.rmatvec(shares) ** 2, 0)[0]
 
 
 def to_sparse(terms: Sequence[Term], rows: Rows) -> Any:

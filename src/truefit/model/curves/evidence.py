@@ -48,7 +48,7 @@ class Residuals:
 
     @classmethod
     def of(cls, sample: Sample, scores: np.ndarray) -> "Residuals":
-        weight = np.ones(len(sample)) if sample.weight is None else sample.weight
+        weight = sample.weights
         if not sample.classes:
             slope = weight[:, None] * (sample.y[:, None] - scores)
             return cls(scores - scores.mean(), slope, weight, 1, False)

@@ -52,6 +52,9 @@ class Term(ABC):
     def names(self) -> list[str]:
         """A readable name for each feature."""
 
+    def name(self, feature: int) -> str:
+        return self.names()[feature]
+
     @abstractmethod
     def encode(self, rows: Rows) -> Any:
         """An array, `Slots` or a CSR matrix, with one row for each of `rows`."""

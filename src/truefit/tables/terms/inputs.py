@@ -80,6 +80,9 @@ class Rows:
 
     def blocks(self, size: int) -> Iterator["Rows"]:
         """The rows in runs that share nothing, so that memory stays bounded."""
+        if self.count <= size:
+            yield self
+            return
         for start in range(0, self.count, size):
             names = map(Input, self._columns)
             columns = {source.column: self[source].slice(start, size) for source in names}

@@ -41,6 +41,9 @@ class Levels(Term):
     def labels(self) -> list[str]:
         return [*self.levels, *["(other)"] * self.other, *["(missing)"] * self.missing]
 
+    def name(self, feature: int) -> str:
+        return f"{self.source} = {self.labels()[feature]}"
+
     def names(self) -> list[str]:
         return [f"{self.source} = {label}" for label in self.labels()]
 

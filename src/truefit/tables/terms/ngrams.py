@@ -149,9 +149,11 @@ class Ngrams(Term):
         gram = _GAP.sub("", gram) if self.splitter.unit == "word" else f"[{gram}]"
         return f"{gram} #{feature}".lstrip() if self.hashed else gram
 
+    def name(self, feature: int) -> str:
+        return f"{self.source}: " * bool(self.source.column) + self.readable(feature)
+
     def names(self) -> list[str]:
-        prefix = f"{self.source}: " if self.source.column else ""
-        return [prefix + self.readable(feature) for feature in range(self.width)]
+        return list(map(self.name, range(self.width)))
 
     @cached_property
     def _known(self) -> pl.Series:

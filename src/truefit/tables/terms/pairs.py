@@ -27,8 +27,13 @@ class Pairs(Term):
     def width(self) -> int:
         return len(self.indices)
 
+    def name(self, feature: int) -> str:
+        return f"feature_{self.indices[feature]}"
+
+    readable = name
+
     def names(self) -> list[str]:
-        return [f"feature_{index}" for index in self.indices]
+        return list(map(self.name, range(self.width)))
 
     def encode(self, rows: Rows) -> Any:
         return rows.shared(self, self._matrix)

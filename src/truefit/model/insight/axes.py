@@ -1,0 +1,70 @@
+"""A column's values as something to draw an effect along: levels, bins and their labels."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from truefit.model.text import quantity
+from truefit.tables.columns import Column
+from truefit.tables.terms.inputs import Input, Rows
+
+_FACETS = {
+    "day of year": ("time of year", "season"),
+    "weekday": ("weekday", "weekday"),
+    "hour": ("time of day", "time"),
+}
+_WEEK = "Mon Tue Wed Thu Fri Sat Sun".split()  # noqa: SIM905
+_LONGEST_LABEL = 60
+
+
+@dataclass(frozen=True, eq=False)
+class Axis:
+    name: str
+    kind: str  # a column's, or "season" or "weekday"
+    values: pl.Series
+
+    @classmethod
+    def of(cls, source: Input, column: Column, rows: Rows) -> "Axis":
+        if not source.part:
+            return cls(column.name, column.kind, rows[source])
+        facet, kind = _FACETS[source.part]
+        values = rows[Input(column.name)] % 1 * 24 if kind == "time" else rows[source]
+        return cls(f"{column.name} ({facet})", kind, values)
+
+    @property
+    def ordered(self) -> bool:
+        return self.kind in ("number", "date", "time", "season")
+
+    @cached_property
+    def levels(self) -> tuple[list[str], np.ndarray]:
+        """The distinct values, commonest first unless they have an order, and each row's."""
+        values = self.values
+        if self.kind == "boolean":
+            values = values != 0
+        cells = values.cast(pl.String).fill_null("(missing)").str.head(_LONGEST_LABEL).alias("")
+        counts = cells.value_counts().sort("count", "", descending=[True, False])
+        labels = counts[""].to_list()
+        if self.kind == "weekday":
+            labels = [label for label in (*_WEEK, "(missing)") if label in labels]
+        return labels, cells.cast(pl.Enum(labels)).to_physical().to_numpy().astype(np.intp)
+
+    def bins(self, most: int) -> tuple[list[str], np.ndarray]:
+        """Up to `most` levels or ranges of about equal size, and each row's; -1 for none."""
+        if not self.ordered:
+            labels, codes = self.levels
+            return labels[:most], np.where(codes < most, codes, -1)
+        x = self.values.to_numpy()
+        present = np.sort(x[~np.isnan(x)])
+        starts = np.unique(present)
+        ends = starts
+        if len(starts) > most:
+            starts = np.unique(present[len(present) * np.arange(most) // most])
+            ends = present[np.searchsorted(present, [*starts[1:], np.inf]) - 1]
+        labels = [
+            "–".join(dict.fromkeys(quantity(value, self.kind, 3) for value in span))
+            for span in zip(starts, ends, strict=True)
+        ]
+        codes = np.where(np.isnan(x), len(labels), np.searchsorted(starts, x, "right") - 1)
+        return labels + ["(missing)"] * (len(present) < len(x)), codes
