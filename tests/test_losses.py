@@ -6,10 +6,12 @@ import pytest
 from truefit.losses import (
     CrammerSinger,
     Hinge,
+    Huber,
     Insensitive,
     Logistic,
     OneVsOne,
     OneVsRest,
+    Poisson,
     Softmax,
     Squared,
 )
@@ -28,6 +30,8 @@ LOSSES = {
     "rounded Crammer-Singer": (CrammerSinger(4).rounded(0.7), random.integers(0, 4, ROWS)),
     "one against the rest": (OneVsRest(Hinge(squared=True), 4), random.integers(0, 4, ROWS)),
     "pairs": (OneVsOne(Logistic(), 4), random.integers(0, 4, ROWS)),
+    "poisson": (Poisson(), random.poisson(2, (1, ROWS)).astype(float)),
+    "huber": (Huber(1.35, scale=0.8), random.standard_normal((1, ROWS))),
 }
 pytestmark = pytest.mark.parametrize(("loss", "y"), LOSSES.values(), ids=LOSSES)
 

@@ -1,8 +1,10 @@
 """Thin scikit-learn classes. Each translates its parameters into the one problem."""
 
+from truefit.estimators.huber import HuberRegressor, HuberRegressorCV
 from truefit.estimators.kernel_svm import SVC, SVR
 from truefit.estimators.linear_svm import LinearSVC, LinearSVCCV, LinearSVR
 from truefit.estimators.logistic import LogisticRegression
+from truefit.estimators.poisson import PoissonRegressor, PoissonRegressorCV
 from truefit.estimators.regression import (
     ElasticNet,
     Lasso,
@@ -17,6 +19,8 @@ __all__ = [
     "SVR",
     "ElasticNet",
     "ElasticNetCV",
+    "HuberRegressor",
+    "HuberRegressorCV",
     "Lasso",
     "LassoCV",
     "LinearRegression",
@@ -25,6 +29,8 @@ __all__ = [
     "LinearSVR",
     "LogisticRegression",
     "LogisticRegressionCV",
+    "PoissonRegressor",
+    "PoissonRegressorCV",
     "PrincipalComponentRegression",
     "Ridge",
     "RidgeCV",

@@ -36,6 +36,7 @@ class Estimator(BaseEstimator):
     max_iter: Any = None
     random_state: Any = None
     n_jobs: Any = None
+    _separation = "the classes are separated by {}", "a finite C"  # a cause, and its remedy
 
     def _set(self, arguments: dict[str, Any]) -> None:
         """Keep a constructor's arguments as they came, which is scikit-learn's convention."""
@@ -121,9 +122,10 @@ class Estimator(BaseEstimator):
         if solution.separating:
             names = self.coef_names_[solution.separating].tolist()
             listed = ", ".join(map(repr, names[:10])) + (" and more" if len(names) > 10 else "")
+            cause, penalty = self._separation
             message = (
-                f"No optimum exists: the classes are separated by {listed}, so the coefficients "
-                "grow without limit. Use a penalty (a finite C), or leave such columns out."
+                f"No optimum exists: {cause.format(listed)}, so the coefficients grow without "
+                f"limit. Use a penalty ({penalty}), or leave such columns out."
             )
         elif certificate.iterations >= (self.max_iter or np.inf):
             message = f"{certificate}. It stopped at max_iter={self.max_iter}; raise that limit."

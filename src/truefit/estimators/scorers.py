@@ -22,7 +22,7 @@ def read_scoring(
 ) -> Scoring:
     if scoring is None:
         by_class = "neg_log_loss" if loss.probabilistic else "accuracy"
-        scoring = by_class if loss.classes else "neg_mean_squared_error"
+        scoring = by_class if loss.classes else loss.scoring
     named = isinstance(scoring, str)
     if named and (own := own_scoring(scoring, data, loss)):
         return own

@@ -2,11 +2,9 @@
 
 from typing import Any
 
-import numpy as np
 from sklearn.base import MultiOutputMixin
 
 from truefit.arrays import Array
-from truefit.errors import InputError
 from truefit.estimators.linear import LinearModel
 from truefit.estimators.logistic import LogisticModel, LogisticRegression
 from truefit.estimators.regression import ElasticNet, Lasso, LinearRegressor, Ridge
@@ -106,9 +104,6 @@ class ElasticNetCV(Tuned, LinearRegressor):
             raise AttributeError(f"mse_path_ needs squared error, not {self.curve_.scoring}")
         return -self.scores_.T
 
-    def _templates(self) -> list[LinearModel]:
-        return _each_ratio(self, "l1_ratio")
-
 
 class LassoCV(ElasticNetCV):
     """`Lasso`, with alpha chosen by cross-validation. See `ElasticNetCV`."""
@@ -135,9 +130,6 @@ class LassoCV(ElasticNetCV):
         n_jobs: int | None = None,
     ) -> None:
         self._set(locals())
-
-    def _templates(self) -> list[LinearModel]:
-        return Tuned._templates(self)
 
 
 class LogisticRegressionCV(Tuned, LogisticModel):
@@ -179,13 +171,3 @@ class LogisticRegressionCV(Tuned, LogisticModel):
         n_jobs: int | None = None,
     ) -> None:
         self._set(locals())
-
-    def _templates(self) -> list[LinearModel]:
-        return _each_ratio(self, "l1_ratios")
-
-
-def _each_ratio(model: Tuned, name: str) -> list[LinearModel]:
-    ratios = np.ravel(getattr(model, name)).tolist()
-    if not ratios:
-        raise InputError(f"{name} must hold at least one value.")
-    return [model._like(model._plain, l1_ratio=ratio) for ratio in ratios]

@@ -58,6 +58,10 @@ class Tuned(LinearModel):
 
     def _templates(self) -> list[LinearModel]:
         """A plain estimator for each setting that is searched, besides the strength."""
+        for name in {"l1_ratio", "l1_ratios"} & self.get_params().keys():
+            if not (ratios := np.ravel(getattr(self, name)).tolist()):
+                raise InputError(f"{name} must hold at least one value.")
+            return [self._like(self._plain, l1_ratio=ratio) for ratio in ratios]
         return [self._like(self._plain)]
 
     def _folds(self, data: Data, loss: Loss, groups: Any) -> list[Fold] | None:

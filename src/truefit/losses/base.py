@@ -50,6 +50,10 @@ class Loss(ABC):
     quadratic = False
     smooth = True  # whether it has a derivative everywhere
     stiffness = 0.0  # for a loss in linear and quadratic pieces, the curvature of the latter
+    scale = 1.0  # and the size of a residual that the latter span
+    free_scale = False  # whether that is fitted too, by way of `at_scale`
+    separable = False  # whether, though not a classifier's, it has `margins`
+    scoring = "neg_mean_squared_error"  # what judges a regression on unseen rows, by default
     shift_invariant = False  # whether adding one number to all K scores changes nothing
     row_rule: RowRule | None = None  # its form in the kernels that take one row at a time
 
@@ -90,6 +94,17 @@ class Loss(ABC):
 
     def log_probabilities(self, scores: Array) -> Array:
         """Of every class, for a probabilistic loss."""
+        raise NotImplementedError
+
+    def predictions(self, scores: Array) -> Array:
+        """A regression's scores on the scale of its target."""
+        return scores
+
+    def saturated(self, y: Array) -> Array:
+        """For a negative log-likelihood, each row's log-likelihood where its loss is zero."""
+        return np.zeros(y.shape[-1])
+
+    def at_scale(self, scale: float) -> "Loss":
         raise NotImplementedError
 
     def rounded(self, stiffness: float) -> "Loss":

@@ -125,6 +125,10 @@ class Problem:
     def with_penalty(self, penalty: Penalty) -> "Problem":
         return self._sharing_null_model(Problem(self.data, self.loss, penalty))
 
+    def with_loss(self, loss: Loss) -> "Problem":
+        """For a loss so like this one that its null model will do as a start and a yardstick."""
+        return self._sharing_null_model(Problem(self.data, loss, self.penalty))
+
     def columns(self, index: Array) -> "Problem":
         """The problem with all other columns held at zero. The intercept must be among these."""
         subset = Problem(self.data.columns(index), self.loss, self.penalty.columns(index))

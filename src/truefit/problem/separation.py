@@ -17,7 +17,7 @@ def runaway(problem: Problem, step: Array) -> tuple[bool, list[int]]:
     """
     data = problem.data
     free = problem.penalty.free
-    if free.sum() <= data.intercept or not problem.loss.probabilistic:
+    if free.sum() <= data.intercept or not (problem.loss.probabilistic or problem.loss.separable):
         return True, []
     _, _, lower, upper = problem.penalty.terms
     direction = step * (free & np.isinf(np.where(step > 0, upper, lower)))

@@ -6,6 +6,7 @@ from truefit.arrays import Array
 from truefit.penalties import Penalty
 from truefit.problem import Problem
 from truefit.solvers import Goal, solve
+from truefit.solvers.free_scale import at_null_scale
 
 
 def automatic_grid(problem: Problem, count: int, depth: float) -> Array:
@@ -15,6 +16,8 @@ def automatic_grid(problem: Problem, count: int, depth: float) -> Array:
     that. With L2 alone they start at three times the sum of the loss's curvatures, and fall to
     `depth` times a typical one.
     """
+    if problem.loss.free_scale:
+        problem = at_null_scale(solve, problem)
     if problem.penalty.l1 is not None:
         strongest = _all_zero(problem)
         weakest = depth * strongest
@@ -50,7 +53,7 @@ def _curvatures(problem: Problem) -> tuple[float, float]:
     """The sum of the null model's curvatures, in units of the penalty, and a typical one."""
     data, l2 = problem.data, problem.penalty.l2
     bend = problem.loss.curvature(problem.constant[:, None], data.y[..., :1]).own.mean()
-    bend = 1.0 if problem.loss.stiffness else bend
+    bend = 1 / problem.loss.scale if problem.loss.stiffness else bend
     squares = data.variances * data.total_weight if data.intercept else data.moments.squares
     counted = (l2 > 0) & (squares > 0)
     sizes = np.sort(bend * squares[counted] / l2[counted])

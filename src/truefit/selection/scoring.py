@@ -102,11 +102,13 @@ def own_scoring(name: str, data: Data, loss: Loss) -> Scoring | None:
     """The scores that need no estimator, by our name or scikit-learn's."""
     name = ALIASES.get(name, name)
     if not loss.classes:
-        each = {
-            "neg_mean_squared_error": lambda scores, y: -np.square(scores - y).mean(axis=1),
-            "neg_mean_absolute_error": lambda scores, y: -np.abs(scores - y).mean(axis=1),
-        }.get(name)
-        return each and RowScoring(name, each)
+        if size := {"neg_mean_squared_error": np.square, "neg_mean_absolute_error": np.abs}.get(
+            name
+        ):
+            return RowScoring(name, lambda z, y: -size(loss.predictions(z) - y).mean(axis=1))
+        if name == loss.scoring:  # a deviance
+            return _point_by_point(name, lambda scores, y: -2 * loss.evaluate(scores, y)[0])
+        return None
     if name == "neg_log_loss" and loss.probabilistic:
         return _point_by_point(name, lambda scores, y: _log_likelihoods(loss, scores, y))
     if name in ("neg_mean_squared_error", "neg_mean_absolute_error") and loss.probabilistic:
@@ -158,5 +160,6 @@ ALIASES = {
     "squared_error": "neg_mean_squared_error",
     "mse": "neg_mean_squared_error",
     "absolute_error": "neg_mean_absolute_error",
+    "poisson_deviance": "neg_mean_poisson_deviance",
     "mae": "neg_mean_absolute_error",
 }

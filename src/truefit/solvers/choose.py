@@ -14,6 +14,7 @@ from truefit.problem.duality import after_step
 from truefit.solvers.costs import Costs
 from truefit.solvers.dual_descent import dual_descent, suits_the_dual
 from truefit.solvers.factor import free_step
+from truefit.solvers.free_scale import with_free_scale
 from truefit.solvers.lbfgs import lbfgs
 from truefit.solvers.least_squares import least_squares
 from truefit.solvers.multipliers import approach, multipliers
@@ -66,6 +67,8 @@ def solvers_for(problem: Problem, goal: Goal) -> list[Solver]:
 
 def solve(problem: Problem, goal: Goal, start: Array | None = None) -> Solution:
     """The first certified solution, or failing that the nearest."""
+    if problem.loss.free_scale:
+        return with_free_scale(solve, problem, start, goal)
     chain = solvers_for(problem, goal)
     if parts := problem.loss.parts(problem.data.y):
         chain = list(takewhile(lambda solver: solver in SHARE_A_FACTOR, chain))

@@ -36,6 +36,8 @@ class Factor:
         self._scale = np.sqrt(matrix.diagonal() + np.square(self._noise) / trusted)
         live = np.flatnonzero(matrix.diagonal() > 0)
         self._kept, self._root, self.condition = _cholesky(matrix, live, self._scale, trusted)
+        # About the relative error that forming the matrix can have left in its inverse.
+        self.rounding = float(np.finfo(matrix.dtype).eps) * self.condition
         self._weak = self.null = np.empty((0, len(matrix)))
         self._empty = matrix.diagonal() <= 0
         if len(self._kept) < len(live):
@@ -59,6 +61,12 @@ class Factor:
         """The coordinates that take part in a linear dependency."""
         parts = np.abs(self.null) * self._scale
         return self._empty | (parts > 1e-6 * parts.max(axis=1, keepdims=True)).any(axis=0)
+
+    def parts(self) -> tuple[Array, Array, Array, Array, Array]:
+        """The scales, the trusted coordinates, their scaled lower factor packed by columns, the
+        weak directions at unit curvature, and the coordinates with no curvature."""
+        packed = lapack.dtrttp(self._root, uplo="L")[0] if len(self._kept) else np.empty(0)
+        return self._scale, self._kept, packed, self._weak, self._empty
 
     def solve(self, right: Array) -> Array:
         """H⁺ applied to each row of `right`."""

@@ -23,7 +23,7 @@ from truefit.problem import Data, Hessian, Point, Problem
 from truefit.problem.data import require_finite
 from truefit.problem.objective import PERFECT_FIT
 from truefit.solvers.factor import Factor, factorise
-from truefit.solvers.result import Goal, Solution
+from truefit.solvers.result import Goal, Remains, Solution
 
 Inverse = Callable[[Array], Array]
 
@@ -47,7 +47,9 @@ def _solve(problem: Problem, goal: Goal, rough: bool) -> Solution:
     cells = data.rows * data.width
     precise = cells * len(slope) <= 2**17 or (factor.condition > 1e8 and cells <= 20 * data.entries)
     solution = refine(problem, factor.solve, slope, null_losses, goal, method, precise)
-    return replace(solution, aliased=factor.aliased, rank=factor.rank)
+    assert solution.values is not None
+    remains = Remains(factor, solution.values, null_losses) if problem.unpenalised else None
+    return replace(solution, aliased=factor.aliased, rank=factor.rank, remains=remains)
 
 
 class NormalEquations(NamedTuple):
@@ -107,9 +109,10 @@ def refine(
             break
     measure = NEWTON_DECREMENT if problem.unpenalised else DUALITY_GAP
     certificate = goal.certify(gap, f"{method} with refinement", iteration, measure)
+    values = np.maximum(values - decrements, 0)
     if precise:
-        return Solution(data.shifted(coef), certificate, raw=coef)
-    return Solution(coef, certificate)
+        return Solution(data.shifted(coef), certificate, raw=coef, values=values)
+    return Solution(coef, certificate, values=values)
 
 
 def _factor(problem: Problem, gram: Array) -> Factor:

@@ -18,7 +18,7 @@ from truefit.problem.duality import after_step
 from truefit.problem.separation import runaway
 from truefit.solvers.factor import Factor, factorise
 from truefit.solvers.line_search import line_search
-from truefit.solvers.result import Goal, Solution
+from truefit.solvers.result import Goal, Remains, Solution
 
 SMALL = 2**20  # entries of X below which one more step costs nothing that anyone notices
 
@@ -29,6 +29,7 @@ class Step(NamedTuple):
     last: bool  # whether the point after it is worth trying to certify
     dual_bound: bool = True  # whether it gives a dual point
     anchor: Point | None = None  # where its curvature was taken, if not at its start
+    factor: Factor | None = None  # of its Hessian, for the last step of an unpenalised fit
 
 
 Direction = Callable[[Problem, Point, Goal], Step]
@@ -46,7 +47,8 @@ def factored_step(problem: Problem, point: Point, goal: Goal, factor: Factor) ->
     if len(factor.null):
         change += factor.shortest(coef) - coef
     last = problem.relative(decrement, problem.value(point)) <= near_enough(problem, goal)
-    return Step(change.reshape(problem.shape), decrement, last, not problem.unpenalised)
+    kept = factor if last and problem.unpenalised else None
+    return Step(change.reshape(problem.shape), decrement, last, not problem.unpenalised, None, kept)
 
 
 def near_enough(problem: Problem, goal: Goal) -> float:
@@ -95,7 +97,7 @@ def newton(
         return found
     if better is not None:
         # A full step may overshoot here, so certify the point that the line search accepted.
-        point, step = better, step._replace(change=np.zeros_like(step.change))
+        point, step = better, step._replace(change=np.zeros_like(step.change), factor=None)
     return _conclude(problem, point, step, nearness if settled else np.inf, goal, method, iteration)
 
 
@@ -110,7 +112,9 @@ def _conclude(
 ) -> Solution:
     by_decrement = goal.certify(nearness, method, iteration, NEWTON_DECREMENT)
     if not step.dual_bound and not goal.keep_dual:
-        return Solution(point.coef + step.change, by_decrement)
+        losses = np.array([[point.loss - step.decrement], [problem.null_loss]])
+        remains = Remains(step.factor, losses[0], losses[1], step.change) if step.factor else None
+        return Solution(point.coef + step.change, by_decrement, remains=remains)
     bound = after_step(problem, point, step.change, goal.keep_dual, step.anchor)
     certificate = goal.certify(bound.gap, method, iteration) if step.dual_bound else by_decrement
     return Solution(bound.coef, certificate, bound.dual, point=bound.point)

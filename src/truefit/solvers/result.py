@@ -1,11 +1,13 @@
 """What a solver is asked for, and what it answers."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from truefit import progress
 from truefit.arrays import Array
 from truefit.certificate import DUALITY_GAP, Certificate
 from truefit.problem import Point
+from truefit.solvers.factor import Factor
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,15 @@ class Goal:
             progress.report(f"{method}: step {iteration}, gap about {gap:.0e}")
 
 
+class Remains(NamedTuple):
+    """What an unpenalised fit had at hand when it ended, from which standard errors follow."""
+
+    factor: Factor  # of the Hessian
+    losses: Array  # at the solution, for each target
+    null_losses: Array
+    step: Array | None = None  # taken since the Hessian was formed, if that changes it
+
+
 @dataclass(frozen=True)
 class Solution:
     coef: Array  # K × p, for the shifted design
@@ -44,3 +55,5 @@ class Solution:
     aliased: Array | None = None  # which columns the others determine, if the method can tell
     rank: int | None = None
     point: Point | None = None  # the loss and slope at `coef`, if the certificate gave them
+    values: Array | None = None  # the objective of each least-squares target
+    remains: Remains | None = None

@@ -30,7 +30,7 @@ def screened(problem: Problem, start: Array | None, goal: Goal) -> Solution:
     coef = np.zeros(problem.shape)
     coef[:, columns] = found.coef
     certificate = replace(found.certificate, method=f"{found.certificate.method} with screening")
-    return Solution(coef, certificate, separating=columns[found.separating].tolist())
+    return Solution(coef, certificate, found.dual, separating=columns[found.separating].tolist())
 
 
 def screened_path(
