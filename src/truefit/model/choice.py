@@ -11,6 +11,7 @@ from truefit.model.predictor import AnyPredictor
 from truefit.model.sample import Sample, Split
 from truefit.model.scores import mean_and_error, row_losses
 from truefit.model.summary import Tuning
+from truefit.model.text import number
 from truefit.model.walk import walk
 
 _VALIDATION_ROWS = 2000  # folds are run until so many rows have been scored
@@ -56,8 +57,10 @@ class Chooser:
         progress.report("Tuning the penalty")
         tuning, near = self._tune(sample, splits)
         linear = Recipe(self.linear.terms, tuning.value, gamma=tuning.gamma)
-        also = f" and gamma = {tuning.gamma:.3g}" if tuning.gamma else ""
-        account = f"{tuning.parameter} = {tuning.value:.3g}{also}, chosen by cross-validation."
+        also = f" and gamma = {number(tuning.gamma, 3)}" if tuning.gamma else ""
+        account = (
+            f"{tuning.parameter} = {number(tuning.value, 3)}{also}, chosen by cross-validation."
+        )
         if (
             not (self.curves and self.learner.curves and searchable(linear.terms))
             or len(sample) < _FEWEST_SEARCH_ROWS

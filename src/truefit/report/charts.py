@@ -1,5 +1,6 @@
 """Charts as inline SVG and HTML. The browser draws all text, so every script has its font."""
 
+import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -10,18 +11,18 @@ from truefit.report.markup import Markup, join, tag
 from truefit.report.scales import Scale
 
 COLOURS = 8  # in the style sheet, as c0, c1 and so on
-_WIDTH, _RIGHT, _TOP = 340, 14, 8
+_WIDTH, _HEIGHT, _RIGHT, _TOP = 340, 185, 14, 8
 _CHARACTER = 6.3  # the width of a digit
 
 
 class Plot:
     """Marks between two axes. A `style` is a class of the style sheet."""
 
-    def __init__(self, x: Scale, y: Scale, x_title: str = "", y_title: str = "", height: int = 150):
+    def __init__(self, x: Scale, y: Scale, x_title: str = "", y_title: str = ""):
         self.x, self.y, self.titles = x, y, (x_title, y_title)
         longest = max(map(len, y.ticks().values()), default=0)
         self.left = 8 + _CHARACTER * max(longest, 3) + 16 * bool(y_title)
-        self.bottom = float(_TOP + height)
+        self.bottom = float(_TOP + _HEIGHT)
         self.marks: list[Markup] = []
 
     def _across(self, x: Any) -> Any:
@@ -95,8 +96,18 @@ class Plot:
         return tag("svg", frame, self.marks, viewBox=box, role="img", aria_label=description)
 
 
-def legend(names: Iterable[str]) -> Markup:
-    keys = [tag("span", tag(f"i.c{k}"), name) for k, name in enumerate(names)]
+def colours(names: Sequence[str], classes: Sequence[str]) -> list[str]:
+    """A different one for each name. A class keeps its own from chart to chart where it can."""
+    free, chosen = list(range(COLOURS)), []
+    for name in names:
+        own = classes.index(name) % COLOURS if name in classes else 0
+        chosen.append(own if own in free else free[0])
+        free.remove(chosen[-1])
+    return [f"c{colour}" for colour in chosen]
+
+
+def legend(names: Iterable[str], styles: Sequence[str]) -> Markup:
+    keys = [tag("span", tag(f"i.{s}"), name) for name, s in zip(names, styles, strict=False)]
     return tag("p.legend", keys) if keys else join()
 
 
@@ -118,7 +129,9 @@ def meter(share: float) -> Markup:
     return tag("span.track", tag("i.c0", style=f"width:{100 * share:.1f}%"))
 
 
-def heat(down: Sequence[str], across: Sequence[str], shades: np.ndarray, texts: Any) -> Markup:
+def heat(
+    down: Sequence[str], across: Sequence[str], shades: np.ndarray, texts: Any, sides: Sequence[str]
+) -> Markup:
     """A table whose cells are tinted by `shades`, from -1 to 1; NaN leaves one blank."""
 
     def cell(shade: float, text: str) -> Markup:
@@ -127,8 +140,12 @@ def heat(down: Sequence[str], across: Sequence[str], shades: np.ndarray, texts: 
         tint = f"background:rgb(var(--c{int(shade < 0)})/{0.62 * abs(shade):.2f})"
         return tag("td", text, style=tint if shade else None)
 
-    crowded = len(across) > 5 and max(map(len, across)) * len(across) > 60
-    head = tag("tr", tag("th"), (tag("th", tag("span", name)) for name in across))
+    longest = max(len(word) for name in across for word in re.split("[ –]", name))
+    crowded = longest > 3 and longest * len(across) > 70
+    head = [
+        tag("tr", tag("th"), tag("th.side", sides[1], colspan=len(across))),
+        tag("tr", tag("th.side.r", sides[0]), (tag("th", tag("span", name)) for name in across)),
+    ]
     body = (
         tag("tr", tag("th", name), map(cell, *row))
         for name, *row in zip(down, shades, texts, strict=True)
@@ -142,6 +159,7 @@ def card(title: str, *content: Any, note: str = "", wide: bool = False) -> Marku
     return tag("figure.wide" if wide else "figure", caption, note and tag("p.note", note), content)
 
 
-def cards(*figures: Any) -> Markup:
-    content = join(*figures)
-    return tag("div.cards", content) if content else content
+def cards(figures: Iterable[Markup], broad: bool = False) -> Markup:
+    """Three abreast on a wide screen, or two if they are `broad`."""
+    listed = list(figures)
+    return tag("div.cards.two" if broad or len(listed) == 2 else "div.cards", listed)

@@ -6,32 +6,34 @@ import numpy as np
 
 from truefit.model.insight.figures import Bars, Grid, Profile, Trace
 from truefit.model.text import number
-from truefit.report.charts import Plot, bars, card, heat, legend
+from truefit.report.charts import Plot, bars, card, colours, heat, legend
 from truefit.report.markup import Markup, join, tag
 from truefit.report.scales import Scale
 
 _FEW_POINTS = 13
 
 
-def figures(profiles: Sequence[Profile]) -> Iterator[Markup]:
+def figures(profiles: Sequence[Profile], classes: Sequence[str]) -> Iterator[Markup]:
     for profile in profiles:
         if isinstance(profile, Trace):
-            yield _trace(profile)
+            yield _trace(profile, classes)
         else:
             yield _grid(profile) if isinstance(profile, Grid) else _bars(profile)
 
 
-def _trace(trace: Trace) -> Markup:
+def _trace(trace: Trace, classes: Sequence[str]) -> Markup:
     x = trace.x
     y = Scale.around(trace.y, 0)
     y = Scale(y.first - 0.15 * (y.last - y.first), y.last)  # room for the density
-    plot = Plot(Scale.around(x, kind=trace.kind, margin=0.02), y)
-    plot.density(np.linspace(x[0], x[-1], len(trace.density) + 1), trace.density)
+    kind = "whole" if trace.kind == "number" and (x % 1 == 0).all() else trace.kind
+    plot = Plot(Scale.around(trace.edges, kind=kind, margin=0.01), y)
+    plot.density(trace.edges, trace.density)
     plot.level(0)
-    for k, values in reversed(list(enumerate(trace.y))):
-        plot.line(x, values, f"c{k}")
+    styles = colours(trace.series or [""], classes if trace.series else ())
+    for values, style in zip(trace.y[::-1], styles[::-1], strict=True):
+        plot.line(x, values, style)
         if len(x) <= _FEW_POINTS:
-            plot.dots(x, values, f"c{k}")
+            plot.dots(x, values, style)
     facts = []
     slopes = np.diff(trace.y[0]) / np.diff(x)
     if not trace.series and trace.kind == "number" and np.allclose(slopes, slopes[0], 1e-6, 0):
@@ -39,7 +41,7 @@ def _trace(trace: Trace) -> Markup:
     if not trace.series and trace.missing is not None:
         facts.append(f"{number(trace.missing, 3, '+')} where missing")
     chart = plot.draw(f"The effect of {trace.effect}")
-    return card(trace.effect, chart, legend(trace.series), note="; ".join(facts))
+    return card(trace.effect, chart, legend(trace.series, styles), note="; ".join(facts))
 
 
 def _bars(profile: Bars) -> Markup:
@@ -53,8 +55,14 @@ def _bars(profile: Bars) -> Markup:
 def _grid(grid: Grid) -> Markup:
     reach = np.abs(np.nan_to_num(grid.values)).max() or 1.0
     decimals = max(0, 1 - int(np.floor(np.log10(reach / 2))))
-    texts = [
-        [f"{v:+,.{decimals}f}" if decimals < 6 else f"{v:+.1e}" for v in row] for row in grid.values
-    ]
-    table = heat(grid.down, grid.across, grid.values / reach, texts)
-    return card(grid.effect, table, note=grid.heading, wide=len(grid.across) > 4)
+    style = f"+z,.{decimals}f" if decimals < 6 else "+.1e"
+    values, labels, sides = grid.values, (grid.down, grid.across), grid.sides
+    if _room(grid.across) > _room(grid.down):  # long labels read better down the side
+        values, labels, sides = values.T, labels[::-1], sides[::-1]
+    texts = [[f"{value:{style}}" for value in row] for row in values]
+    table = heat(*labels, values / reach, texts, sides)
+    return card(grid.effect, table, note=grid.heading, wide="class" in sides and len(labels[1]) > 4)
+
+
+def _room(labels: Sequence[str]) -> int:
+    return len(labels) * max(5, *map(len, labels))

@@ -123,7 +123,7 @@ def _sections(
 ) -> Iterator[Section]:
     yield "Effects", _effects(summary, figures or Figures())
     if figures and figures.held_out:
-        yield "Held-out rows", cards(held_out.figures(figures.held_out, len(summary.classes)))
+        yield "Held-out rows", cards(held_out.figures(figures.held_out, summary.classes))
     yield "Tuning", _tuning(summary, outputs)
     yield "Data", _data(summary)
     yield "Certificate", _certificate(summary)
@@ -146,6 +146,12 @@ def _effects(summary: Summary, figures: Figures) -> Iterator[Markup]:
         f"What each column adds to {summary.scale}, compared with an average row. Size is the "
         "standard deviation of that over the rows. These are associations, and need not be causes.",
     )
+    if _is_kernel(summary):
+        yield tag(
+            "p.note",
+            "A kernel mixes the columns, so a size is how far shuffling the column moves the score, "
+            "and a chart is the average score as the column alone is changed.",
+        )
     yield ranking(summary.effects[:_MOST_EFFECTS])
     if smaller := summary.effects[_MOST_EFFECTS:]:
         yield _folded(counted(len(smaller), "smaller effect"), ranking(smaller))
@@ -155,20 +161,22 @@ def _effects(summary: Summary, figures: Figures) -> Iterator[Markup]:
         yield tag(
             "p.note",
             "Each chart has its own scale. Grey bars and percentages show where the rows lie.",
+            " Lines are the classes that the column moves most." * (len(summary.classes) > 2),
         )
-        yield cards(effects.figures(alone))
+        yield cards(effects.figures(alone, summary.classes))
     if together := [p for p in figures.profiles if p.effect in pairs and isinstance(p, Grid)]:
         yield tag("h3", "Interactions")
         yield tag(
             "p.note",
             "What a pair adds on top of its two columns' own effects. A blank has too few rows.",
         )
-        yield cards(effects.figures(together))
+        yield cards(effects.figures(together, summary.classes), broad=True)
 
 
 def _tuning(summary: Summary, outputs: Sequence[str]) -> Iterator[Markup]:
     start = " The charts show the linear model that this one grew from." * summary.curved
-    yield tag("p", summary.choice, start)
+    no_path = " A kernel has no coefficients, and so no path." * _is_kernel(summary)
+    yield tag("p", summary.choice, start, no_path)
     if summary.tuning:
         loss = "log loss" if summary.classes else "squared error"
         yield cards(tuning.figures(summary.tuning, loss, outputs))
@@ -206,6 +214,10 @@ def _certificate(summary: Summary) -> Iterator[Markup]:
         "Iterations": f"{proof.iterations:,}",
     }
     yield tag("dl", (tag("div", tag("dt", name), tag("dd", fact)) for name, fact in facts.items()))
+
+
+def _is_kernel(summary: Summary) -> bool:
+    return summary.model.startswith("kernel")
 
 
 def _folded(label: str, content: Markup) -> Markup:

@@ -16,7 +16,7 @@ _SUFFIXES = {1e12: "T", 1e9: "G", 1e6: "M", 1e3: "k"}
 class Scale:
     first: float
     last: float
-    kind: str = "number"  # or "log", "share", "date", "time" or "season"
+    kind: str = "number"  # or "whole", "log", "share", "date", "time" or "season"
 
     @classmethod
     def around(cls, *values: Any, kind: str = "number", margin: float = 0.06) -> "Scale":
@@ -41,10 +41,12 @@ class Scale:
             "share": _shares,
         }
         found = marks.get(self.kind, _numbers)(low, high)
+        if self.kind == "whole":
+            found = {at: label.removesuffix(".0") for at, label in found.items() if at % 1 == 0}
         return {value: label for value, label in found.items() if low <= value <= high}
 
 
-def _steps(low: float, high: float, most: int = 5) -> tuple[np.ndarray, float]:
+def _steps(low: float, high: float, most: int = 6) -> tuple[np.ndarray, float]:
     power = 10.0 ** math.floor(math.log10((high - low) / most))
     step = next(power * m for m in (1, 2, 5, 10) if (high - low) / (power * m) <= most + 0.5)
     return np.arange(math.floor(low / step), math.ceil(high / step) + 1) * step, step

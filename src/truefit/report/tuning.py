@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from truefit.model.summary import Tuning
-from truefit.report.charts import COLOURS, Plot, card, legend
+from truefit.model.text import number
+from truefit.report.charts import COLOURS, Plot, card, colours, legend
 from truefit.report.markup import Markup
 from truefit.report.scales import Scale
 
-_HEIGHT = 170
 _FEW_POINTS = 25
 
 
@@ -21,31 +21,32 @@ def figures(tuning: Tuning, loss: str, outputs: Sequence[str]) -> Iterator[Marku
     scale = Scale(grid[0], grid[-1], "log")
     across = f"{tuning.parameter} (the penalty weakens to the right)"
     error = np.nan_to_num(error)
-    plot = Plot(scale, Scale.around(mean - error, mean + error), across, loss, _HEIGHT)
+    plot = Plot(scale, Scale.around(mean - error, mean + error), across, loss)
     plot.band(grid, mean - error, mean + error)
     plot.line(grid, mean)
     if len(grid) <= _FEW_POINTS:
         plot.dots(grid, mean)
-    plot.mark(tuning.value, f"chosen: {tuning.value:.3g}")
+    plot.mark(tuning.value, f"chosen: {number(tuning.value, 3)}")
     note = "The loss on validation rows, with a band of one standard error."
     yield card("Cross-validation curve", plot.draw("Cross-validation curve"), note=note)
 
     if tuning.path:
         heights = Scale.around(0, *(line.values for line in tuning.path))
-        plot = Plot(scale, heights, across, "weight × standard deviation", _HEIGHT)
+        plot = Plot(scale, heights, across, "weight × standard deviation")
         plot.level(0)
         names = [
             f"{line.feature} ({outputs[line.output]})" if outputs else line.feature
             for line in tuning.path
         ]
+        styles = colours(names[:COLOURS], ())
         for k, line in reversed(list(enumerate(tuning.path))):
-            plot.line(grid, line.values, f"c{k}" if k < COLOURS else "faint", names[k])
+            plot.line(grid, line.values, styles[k] if k < COLOURS else "faint", names[k])
         plot.mark(tuning.value, "chosen")
         note = "How the features that are largest at the chosen penalty grow as it weakens."
-        yield card("Coefficient path", plot.draw("Path"), legend(names[:COLOURS]), note=note)
+        yield card("Coefficient path", plot.draw("Path"), legend(names, styles), note=note)
 
     if np.ptp(tuning.size) > 0:
-        plot = Plot(scale, Scale(0, 1.06 * max(tuning.size)), across, "features", _HEIGHT)
+        plot = Plot(scale, Scale(0, 1.06 * max(tuning.size)), across, "features")
         plot.line(grid, tuning.size)
         plot.mark(tuning.value, "chosen")
         note = "The penalty sets the other features' weights to exactly zero."

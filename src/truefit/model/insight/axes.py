@@ -1,5 +1,6 @@
 """A column's values as something to draw an effect along: levels, bins and their labels."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,7 +9,9 @@ import polars as pl
 
 from truefit.model.text import quantity
 from truefit.tables.columns import Column
+from truefit.tables.terms.base import Term
 from truefit.tables.terms.inputs import Input, Rows
+from truefit.tables.terms.levels import Levels
 
 _FACETS = {
     "day of year": ("time of year", "season"),
@@ -26,12 +29,18 @@ class Axis:
     values: pl.Series
 
     @classmethod
-    def of(cls, source: Input, column: Column, rows: Rows) -> "Axis":
-        if not source.part:
-            return cls(column.name, column.kind, rows[source])
-        facet, kind = _FACETS[source.part]
-        values = rows[Input(column.name)] % 1 * 24 if kind == "time" else rows[source]
-        return cls(f"{column.name} ({facet})", kind, values)
+    def of(cls, source: Input, column: Column, terms: Sequence[Term], rows: Rows) -> "Axis":
+        if source.part:
+            facet, kind = _FACETS[source.part]
+            values = rows[Input(column.name)] % 1 * 24 if kind == "time" else rows[source]
+            return cls(f"{column.name} ({facet})", kind, values)
+        for term in terms if column.kind == "category" else ():
+            if isinstance(term, Levels) and term.source == source:
+                # The model's own levels: a rare value, which could name a person, stays pooled.
+                return cls(
+                    column.name, "category", pl.Series(term.labels()).gather(term.codes(rows))
+                )
+        return cls(column.name, column.kind, rows[source])
 
     @property
     def ordered(self) -> bool:
@@ -62,9 +71,12 @@ class Axis:
         if len(starts) > most:
             starts = np.unique(present[len(present) * np.arange(most) // most])
             ends = present[np.searchsorted(present, [*starts[1:], np.inf]) - 1]
+        dash = "–" if self.kind in ("number", "time") and present[:1].sum() >= 0 else " to "
         labels = [
-            "–".join(dict.fromkeys(quantity(value, self.kind, 3) for value in span))
+            dash.join(dict.fromkeys(quantity(value, self.kind, 3) for value in span))
             for span in zip(starts, ends, strict=True)
         ]
+        if self.kind == "date" and ends is not starts:
+            labels = [f"from {quantity(start, self.kind)}" for start in starts]
         codes = np.where(np.isnan(x), len(labels), np.searchsorted(starts, x, "right") - 1)
         return labels + ["(missing)"] * (len(present) < len(x)), codes

@@ -21,7 +21,7 @@ _AMOUNTS = 20_000_000  # rows × terms × scores, which sets the rows within tho
 _MOST_EFFECTS = 200
 _MOST_DRAWN = {1: 24, 2: 6}  # columns, and pairs
 _SHUFFLED_ROWS = 300
-_KERNEL_DRAWN, _KERNEL_POINTS, _KERNEL_BACKGROUND = 9, 12, 25
+_KERNEL_DRAWN, _KERNEL_POINTS, _KERNEL_BACKGROUND = 9, 14, 25
 
 
 class Findings(NamedTuple):
@@ -57,18 +57,22 @@ def _of_linear(
     room = dict(_MOST_DRAWN)
     for at in profiles.largest(spreads.max(axis=1), _MOST_EFFECTS):
         share = shares[at]
-        axes = [Axis.of(source, columns[source.column], rows) for source in share.sources]
+        axes = [
+            Axis.of(source, columns[source.column], predictor.terms, rows)
+            for source in share.sources
+        ]
         parts = tuple(axis.name for axis in axes)
         leading = np.argsort(-spreads[at], kind="stable")
         amounts = Amounts(" × ".join(parts), share.of(rows) - means[at], weight, outputs, leading)
         names = tuple(dict.fromkeys(source.column for source in share.sources))
-        detail = wording.describe(axes, share, amounts)
+        grid = profiles.across(axes[0], axes[1], amounts) if len(axes) == 2 else None
+        detail = wording.of_pair(grid, amounts) if grid else wording.of_one(axes[0], share, amounts)
         effects.append(Effect(names, float(spreads[at].max()), detail, parts))
         room[len(axes)] -= 1
         if room[len(axes)] < 0:
             continue
-        if len(axes) == 2:
-            drawn.append(profiles.across(axes[0], axes[1], amounts))
+        if grid:
+            drawn += [grid] * bool(np.isfinite(grid.values).any())
         elif axes[0].kind not in ("text", "sparse"):
             drawn.append(profiles.along(axes[0], amounts))
         elif words := profiles.vocabulary(share.weights):
@@ -101,7 +105,7 @@ def _of_kernel(
     ranked = sorted(spreads, key=lambda column: -spreads[column].max())
     background, drawn = shuffled[:_KERNEL_BACKGROUND], []
     for column in [c for c in ranked if c.kind not in ("text", "sparse")][:_KERNEL_DRAWN]:
-        axis = Axis.of(Input(column.name), column, sample.rows)
+        axis = Axis.of(Input(column.name), column, predictor.terms, sample.rows)
         donors, place = _landmarks(axis)
         tried = scores(column, np.tile(background, len(donors)), donors.repeat(len(background)))
         dependence = tried.reshape(len(donors), len(background), -1).mean(axis=1)
@@ -121,7 +125,12 @@ def _landmarks(axis: Axis) -> tuple[np.ndarray, np.ndarray]:
         return np.unique(codes, return_index=True)[1][int(codes.min() < 0) :], codes
     x = axis.values.to_numpy()
     order = np.argsort(x)[: axis.values.count()]
-    donors = order[np.linspace(0, len(order) - 1, _KERNEL_POINTS).astype(int)]
+    ordered = x[order]
+    wanted = np.unique(ordered)
+    if len(wanted) > _KERNEL_POINTS:  # some where the rows crowd, and some evenly spread
+        steps = np.linspace(0, 1, _KERNEL_POINTS // 2)
+        wanted = np.r_[np.quantile(ordered, steps), np.interp(steps, [0, 1], wanted[[0, -1]])]
+    donors = order[np.unique(np.searchsorted(ordered, wanted).clip(max=len(order) - 1))]
     donors = donors[np.unique(x[donors], return_index=True)[1]]
     return donors, np.where(np.isnan(x), -1, np.interp(x, x[donors], np.arange(len(donors))))
 

@@ -17,7 +17,8 @@ class Trace:
     x: np.ndarray
     y: np.ndarray  # series × points
     series: tuple[str, ...]  # classes; empty where there is one score
-    density: np.ndarray  # the share of the rows in equal bins from the first x to the last
+    edges: np.ndarray
+    density: np.ndarray  # the share of the rows between each two edges
     missing: float | None = None  # the first series where the value is missing
 
 
@@ -41,6 +42,7 @@ class Grid:
     down: tuple[str, ...]
     across: tuple[str, ...]
     values: np.ndarray
+    sides: tuple[str, ...]  # what runs down, and what runs across
 
 
 Profile = Trace | Bars | Grid

@@ -62,13 +62,17 @@ def _trace(axis: Axis, amounts: Amounts) -> Trace | None:
     shown = amounts.leading[:_MOST_SERIES]
     y = [np.interp(points, distinct, amounts.values[present[first], k]) for k in shown]
     weight = amounts.weight[present] / amounts.weight.sum()
-    density = np.histogram(x[present], _DENSITY_BINS, (points[0], points[-1]), weights=weight)[0]
+    step = np.diff(points).min()
+    count = round(min((points[-1] - points[0]) / step, _POINTS)) + 1
+    edges = np.linspace(points[0], points[-1], _DENSITY_BINS + 1)
+    if count <= _POINTS // 2:  # a bin for each value of a discrete column
+        edges = np.linspace(points[0] - step / 2, points[-1] + step / 2, count + 1)
+    density = np.histogram(x[present], edges, weights=weight)[0]
     missing = None
     if len(present) < len(x):
         missing = float(amounts.values[np.isnan(x).argmax(), shown[0]])
-    return Trace(
-        amounts.title, axis.kind, points, np.array(y), amounts.names(shown), density, missing
-    )
+    series = amounts.names(shown)
+    return Trace(amounts.title, axis.kind, points, np.array(y), series, edges, density, missing)
 
 
 def _levels(axis: Axis, amounts: Amounts) -> Bars | Grid:
@@ -83,23 +87,30 @@ def _levels(axis: Axis, amounts: Amounts) -> Bars | Grid:
     heading = f"The {len(shown)} levels that matter most" if len(shown) < len(labels) else ""
     names = tuple(labels[at] for at in shown)
     if amounts.outputs:
-        return Grid(amounts.title, heading, names, amounts.names(outputs), means[shown])
+        return Grid(
+            amounts.title,
+            heading,
+            names,
+            amounts.names(outputs),
+            means[shown],
+            (axis.name, "class"),
+        )
     return Bars(amounts.title, heading, names, means[shown, 0], shares[shown])
 
 
 def across(first: Axis, second: Axis, amounts: Amounts) -> Grid:
     most = int(np.clip((len(amounts.weight) / (3 * FEWEST_ROWS)) ** 0.5, 2, _PAIR_BINS))
-    binned = [(axis, *axis.bins(most + 2 * (not axis.ordered))) for axis in (first, second)]
-    # Long labels read better down the side, and ranges along the top.
-    binned.sort(key=lambda one: -len(one[1]) * max(map(len, one[1])))
-    (first, down, row), (second, along_top, column) = binned
+    (down, row), (along_top, column) = (
+        axis.bins(most + 2 * (not axis.ordered)) for axis in (first, second)
+    )
     size, output = len(down) * len(along_top), amounts.leading[0]
     cell = np.where((row < 0) | (column < 0), -1, row * len(along_top) + column)
     enough = np.bincount(cell + 1, minlength=size + 1)[1:] >= FEWEST_ROWS
     means = np.where(enough, amounts.means(cell, size, output), np.nan).reshape(len(down), -1)
-    whose = "".join(f", for {name}" for name in amounts.names([output]))
-    heading = f"{first.name} down, {second.name} across{whose}"
-    return Grid(amounts.title, heading, tuple(down), tuple(along_top), means)
+    whose = "".join(f"For {name!r}" for name in amounts.names([output]))
+    return Grid(
+        amounts.title, whose, tuple(down), tuple(along_top), means, (first.name, second.name)
+    )
 
 
 def vocabulary(weights: dict[Term, np.ndarray]) -> tuple[Ngrams | Pairs, np.ndarray] | None:
@@ -114,10 +125,13 @@ def vocabulary(weights: dict[Term, np.ndarray]) -> tuple[Ngrams | Pairs, np.ndar
 
 def top_terms(term: Ngrams | Pairs, coef: np.ndarray, amounts: Amounts) -> Iterator[Bars]:
     """Those that raise the score and those that lower it, or those that raise each class's."""
-    lists = [("Raise the score", 0, 1), ("Lower the score", 0, -1)]
+    lists = [
+        ("Terms that raise the score, by weight", 0, 1),
+        ("Terms that lower the score, by weight", 0, -1),
+    ]
     if amounts.outputs:
         shown = amounts.leading[:_MOST_VOCABULARIES]
-        lists = [(f"For {amounts.outputs[k]}", k, 1) for k in shown]
+        lists = [(f"Terms that point to {amounts.outputs[k]!r}", k, 1) for k in shown]
     for heading, output, sign in lists:
         top = largest(sign * coef[:, output], _MOST_TERMS)
         if len(top):

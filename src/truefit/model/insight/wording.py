@@ -1,10 +1,9 @@
 """An effect in one line."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from truefit.model.insight.axes import Axis
+from truefit.model.insight.figures import Grid
 from truefit.model.insight.profiles import Amounts, largest, vocabulary
 from truefit.model.insight.shares import Share
 from truefit.model.text import number, quantity
@@ -12,13 +11,24 @@ from truefit.tables.table import listing
 from truefit.tables.terms.numeric import Missing, Slope
 
 
-def describe(axes: Sequence[Axis], share: Share, amounts: Amounts) -> str:
-    """With several classes, it speaks of the one most affected."""
-    output = amounts.leading[0]
-    whose = "".join(f"for {name!r}: " for name in amounts.names([output]))
-    if len(axes) == 2:
-        return whose + _interaction(axes, amounts.values[:, output])
-    return whose + _alone(axes[0], share, amounts, output)
+def of_one(axis: Axis, share: Share, amounts: Amounts) -> str:
+    return _whose(amounts) + _alone(axis, share, amounts, amounts.leading[0])
+
+
+def of_pair(grid: Grid, amounts: Amounts) -> str:
+    def at(cell: np.intp) -> str:
+        row, column = divmod(int(cell), len(grid.across))
+        return f"{_signed(grid.values[row, column])} at ({grid.down[row]}, {grid.across[column]})"
+
+    if np.isnan(grid.values).all():
+        return "an interaction"
+    low, high = np.nanargmin(grid.values), np.nanargmax(grid.values)
+    return f"{_whose(amounts)}{at(high)}; {at(low)}"
+
+
+def _whose(amounts: Amounts) -> str:
+    """With several classes, a line speaks of the one most affected."""
+    return "".join(f"for {name!r}: " for name in amounts.names(amounts.leading[:1]))
 
 
 def _alone(axis: Axis, share: Share, amounts: Amounts, output: int) -> str:
@@ -44,28 +54,14 @@ def _alone(axis: Axis, share: Share, amounts: Amounts, output: int) -> str:
 
 
 def _curve(axis: Axis, amounts: np.ndarray) -> str:
-    order = np.argsort(axis.values.to_numpy(), kind="stable")[: axis.values.count()]
+    x = axis.values.to_numpy()
+    order = np.argsort(x, kind="stable")[: axis.values.count()]
     if not len(order):
         return ""
     along = amounts[order]
     stops = sorted({0, int(along.argmin()), int(along.argmax()), len(order) // 2, len(order) - 1})
-    points = {_value(axis, order[stop]): along[stop] for stop in stops}
+    points = {quantity(x[order[stop]], axis.kind): along[stop] for stop in stops}
     return ", ".join(f"{_signed(amount)} at {value}" for value, amount in points.items())
-
-
-def _interaction(axes: Sequence[Axis], amounts: np.ndarray) -> str:
-    def at(row: int) -> str:
-        return f"{_signed(amounts[row])} at ({', '.join(_value(axis, row) for axis in axes)})"
-
-    return f"from {at(int(amounts.argmin()))} to {at(int(amounts.argmax()))}"
-
-
-def _value(axis: Axis, row: int) -> str:
-    if (value := axis.values[int(row)]) is None:
-        return "missing"
-    if axis.kind == "boolean":
-        return "true" if value else "false"
-    return quantity(value, axis.kind) if axis.ordered else value[:40]
 
 
 def _signed(value: float) -> str:
