@@ -4,23 +4,14 @@ from typing import Annotated, Any
 from typer import Option
 
 import truefit
-from truefit.cli import console
-from truefit.cli.options import Data, Json, Weight, check_output, reads_a_file
-from truefit.errors import InputError
+from truefit.cli import console, options
+from truefit.cli.options import check_output, reads_a_file
 
 
 @reads_a_file
 def fit(
-    data: Data,
-    target: Annotated[
-        str | None,
-        Option(
-            "--target",
-            "-t",
-            metavar="COLUMN",
-            help="The column to predict: a name, or a position (1 is first, -1 is last).",
-        ),
-    ] = None,
+    data: options.Data,
+    target: options.Target = None,
     output: Annotated[
         Path | None, Option("--output", "-o", help="Save the model to this file.")
     ] = None,
@@ -52,35 +43,13 @@ def fit(
         ),
     ] = None,
     linear: Annotated[bool, Option("--linear", help="Add no curves or interactions.")] = False,
-    drop: Annotated[
-        list[str] | None, Option(metavar="COLUMNS", help="Leave out columns. Repeatable.")
-    ] = None,
-    types: Annotated[
-        list[str] | None,
-        Option(
-            "--type",
-            metavar="COLUMN=TYPE",
-            help="number, boolean, category, date, time or text. Repeatable.",
-        ),
-    ] = None,
-    weight: Weight = None,
-    group: Annotated[
-        str | None,
-        Option(metavar="COLUMN", help="Rows with the same value here are held out together."),
-    ] = None,
-    text: Annotated[
-        str,
-        Option(
-            metavar="FORMS",
-            help="words, chars, hashed, svd or pretrained; join several with commas.",
-        ),
-    ] = "words",
-    text_size: Annotated[
-        int | None, Option(metavar="N", help="The size of text vectors, or of the hash table.")
-    ] = None,
-    text_encoder: Annotated[
-        str | None, Option(metavar="NAME", help="The folder or repository of a pretrained encoder.")
-    ] = None,
+    drop: options.Drop = None,
+    types: options.Types = None,
+    weight: options.Weight = None,
+    group: options.Group = None,
+    text: options.Text = "words",
+    text_size: options.TextSize = None,
+    text_encoder: options.TextEncoder = None,
     rule: Annotated[
         str,
         Option(
@@ -88,8 +57,8 @@ def fit(
             help="1se takes the strongest penalty within a standard error of the best.",
         ),
     ] = "best",
-    seed: Annotated[int, Option(metavar="N", min=0, help="Decides which rows are held out.")] = 0,
-    json: Json = False,
+    seed: options.Seed = 0,
+    json: options.Json = False,
     **reading: Any,
 ) -> None:
     """Fit and tune a model, and say what it found."""
@@ -115,7 +84,7 @@ def fit(
             multiclass=multiclass,
             linear=linear,
             drop=drop or (),
-            types=dict(map(_column_and_type, types or ())),
+            types=options.read_types(types),
             weight=weight,
             group=group,
             text=text,
@@ -136,10 +105,3 @@ def fit(
 
 def _tell_where(output: Path | None) -> None:
     console.tell(f"Saved to {output}" if output else "Not saved; -o model.truefit would keep it.")
-
-
-def _column_and_type(setting: str) -> tuple[str, str]:
-    column, equals, kind = setting.rpartition("=")
-    if not equals:
-        raise InputError(f"--type takes COLUMN=TYPE, such as zip=category, not {setting!r}.")
-    return column, kind

@@ -22,6 +22,41 @@ Data = Annotated[
 ]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Weight = Annotated[str | None, Option(metavar="COLUMN", help="A column of row weights.")]
+Target = Annotated[
+    str | None,
+    Option(
+        "--target",
+        "-t",
+        metavar="COLUMN",
+        help="The column to predict: a name, or a position (1 is first, -1 is last).",
+    ),
+]
+Drop = Annotated[list[str] | None, Option(metavar="COLUMNS", help="Leave out columns. Repeatable.")]
+Types = Annotated[
+    list[str] | None,
+    Option(
+        "--type",
+        metavar="COLUMN=TYPE",
+        help="number, boolean, category, date, time or text. Repeatable.",
+    ),
+]
+Group = Annotated[
+    str | None,
+    Option(metavar="COLUMN", help="Rows with the same value here are held out together."),
+]
+Text = Annotated[
+    str,
+    Option(
+        metavar="FORMS", help="words, chars, hashed, svd or pretrained; join several with commas."
+    ),
+]
+TextSize = Annotated[
+    int | None, Option(metavar="N", help="The size of text vectors, or of the hash table.")
+]
+TextEncoder = Annotated[
+    str | None, Option(metavar="NAME", help="The folder or repository of a pretrained encoder.")
+]
+Seed = Annotated[int, Option(metavar="N", min=0, help="Decides which rows are held out.")]
 
 _READING = {
     "separator": Annotated[
@@ -59,6 +94,16 @@ def reads_a_file(command: Callable[..., None]) -> Callable[..., None]:
     run.__signature__ = inspect.Signature(own + added)  # type: ignore[attr-defined]
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in own + added}
     return run
+
+
+def read_types(settings: list[str] | None) -> dict[str, str]:
+    types = {}
+    for setting in settings or ():
+        column, equals, kind = setting.rpartition("=")
+        if not equals:
+            raise InputError(f"--type takes COLUMN=TYPE, such as zip=category, not {setting!r}.")
+        types[column] = kind
+    return types
 
 
 def check_output(output: Path, *inputs: str | Path) -> None:

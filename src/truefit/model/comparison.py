@@ -15,7 +15,7 @@ from truefit.errors import ConvergenceWarning, InputError
 from truefit.model.catalogue import vary
 from truefit.model.choice import Chooser
 from truefit.model.contenders import CONTENDERS, Contender, Shape, find_contenders
-from truefit.model.leaks import leaking_columns, leak_warnings
+from truefit.model.leaks import leak_warnings
 from truefit.model.learners import ROUGH, Learner, Recipe
 from truefit.model.predictor import AnyPredictor, Predictor
 from truefit.model.preparation import Roles, prepare
@@ -111,7 +111,7 @@ def compare(
         Run(np.tile(constant_scores(train.y, train.weight, train.classes), (len(test), 1)))
         for train, test in folds.pairs
     ]
-    warn_of(leak_warnings(leaking_columns(terms[0], sample, seed)))
+    warn_of(leak_warnings(terms[0], sample, seed))
     return Comparison(
         target=table.target.column.name,
         task=table.target.task,

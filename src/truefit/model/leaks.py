@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from truefit.model.sample import Sample
+from truefit.model.summary import Effect, HeldOut
+from truefit.tables.table import listing
 from truefit.tables.terms.base import Term
 from truefit.tables.terms.levels import Levels
 from truefit.tables.terms.numeric import Missing, Slope
@@ -14,7 +16,27 @@ _FEWEST_ROWS = 30
 _SUSPECT = {True: 0.95, False: 0.99}  # the share of the variance explained, for classes or not
 
 
-def leaking_columns(terms: Sequence[Term], sample: Sample, seed: int) -> list[str]:
+def leak_warnings(terms: Sequence[Term], sample: Sample, seed: int) -> list[str]:
+    names = _leaking_columns(terms, sample, seed)
+    return [_warning(f"{listing(names, 10)}, almost perfectly")] * bool(names)
+
+
+def exact_fit_warnings(held_out: HeldOut | None, effects: Sequence[Effect]) -> list[str]:
+    if not held_out or held_out.rows < _FEWEST_ROWS or held_out.model.get("r2", 0) <= 0.99999:
+        return []
+    large = [effect for effect in effects if effect.size > 0.01 * effects[0].size]
+    names = dict.fromkeys(name for effect in large for name in effect.columns)
+    return [_warning(f"{listing(names, 10)} together, exactly")]
+
+
+def _warning(culprits: str) -> str:
+    return (
+        f"The target is given away by {culprits}. If that is not known when you predict, it is a "
+        "leak: leave it out with --drop."
+    )
+
+
+def _leaking_columns(terms: Sequence[Term], sample: Sample, seed: int) -> list[str]:
     """The columns that predict the target almost perfectly on their own."""
     sample = sample.at_most(_ROWS, seed)
     if len(sample) < _FEWEST_ROWS or np.ptp(sample.y) == 0:

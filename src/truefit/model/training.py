@@ -16,17 +16,16 @@ from truefit.model.choice import Choice, Chooser
 from truefit.model.insight.diagnostics import diagnose
 from truefit.model.insight.effects import study
 from truefit.model.insight.figures import Errors, Figures, Verdicts
-from truefit.model.leaks import leaking_columns
+from truefit.model.leaks import exact_fit_warnings, leak_warnings
 from truefit.model.learners import ROUGH, Fit, Learner, Recipe
 from truefit.model.predictor import Predictor
 from truefit.model.preparation import Prepared, Roles, prepare
 from truefit.model.sample import Sample
 from truefit.model.scores import constant_scores, measure
-from truefit.model.summary import ColumnUse, Effect, HeldOut, Summary
+from truefit.model.summary import ColumnUse, HeldOut, Summary
 from truefit.model.table_model import TableModel
-from truefit.tables.encoding import TextOptions, learn_terms
-from truefit.tables.features import by_storage
-from truefit.tables.table import ReadOptions, listing, warn_of
+from truefit.tables.encoding import TextOptions, learn_all_terms
+from truefit.tables.table import ReadOptions, warn_of
 
 _HELD_OUT_ROWS = 100  # folds are run until so many rows have been scored
 _PLENTY_OF_ROWS = 4000  # from here, choosing again with the held-out fifth would change little
@@ -92,9 +91,7 @@ def fit(
         raise InputError(f"--model {model} is not for {task}.")
     learner = vary(learner, len(sample), kernel=kernel, nystrom=nystrom, multiclass=multiclass)
     progress.report("Encoding the columns")
-    terms = by_storage(t for c in table.columns for t in learn_terms(c, sample.rows, text_options))
-    if not terms:
-        raise InputError("No column is left to predict from.")
+    terms = learn_all_terms(table.columns, sample.rows, text_options)
     chooser = Chooser(learner, Recipe(terms), not linear, rule, seed)
     with threads.managed(), warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # only the final fit is the user's
@@ -106,7 +103,7 @@ def fit(
     progress.report("Summarising")
     labels = table.target.labels
     effects, profiles, averages = study(predictor, table.columns, labels, sample, seed)
-    alarms = _alarms(leaking_columns(terms, sample, seed), held_out, effects)
+    alarms = leak_warnings(terms, sample, seed) or exact_fit_warnings(held_out, effects)
     summary = Summary(
         target=table.target.column.name,
         task=table.target.task,
@@ -153,10 +150,12 @@ def _score_held_out(
     if not splits:
         return None, None, None
     test = sample.take(np.concatenate([scored for _, scored in splits]))
-    metrics = (
+    model, baseline = (
         measure(test.y, np.vstack(s), test.weight, test.classes > 0) for s in (scores, trivial)
     )
-    return HeldOut(len(test), *metrics), diagnose(test, np.vstack(scores), labels), choice
+    if "auc" in baseline:  # folds differ a little in their frequencies, which is no skill
+        baseline["auc"] = 0.5
+    return HeldOut(len(test), model, baseline), diagnose(test, np.vstack(scores), labels), choice
 
 
 def _final_fit(learner: Learner, choice: Choice, sample: Sample) -> Fit:
@@ -177,14 +176,3 @@ def _column_uses(table: Prepared, used: dict[str, ColumnUse]) -> tuple[ColumnUse
         for name in table.layout.names
         if name != table.layout.target
     )
-
-
-def _alarms(leaks: list[str], held_out: HeldOut | None, effects: Sequence[Effect]) -> list[str]:
-    advice = "If that is not known when you predict, it is a leak: leave it out with --drop."
-    if leaks:
-        return [f"The target is given away by {listing(leaks, 10)}, almost perfectly. {advice}"]
-    if held_out and held_out.rows >= 30 and held_out.model.get("r2", 0) > 0.99999:
-        large = [e for e in effects if e.size > 0.01 * effects[0].size]
-        names = dict.fromkeys(name for effect in large for name in effect.columns)
-        return [f"The target is given away by {listing(names, 10)} together, exactly. {advice}"]
-    return []

@@ -6,6 +6,7 @@ from typing import Any
 
 import truefit
 from truefit.model.insight.figures import Figures, Grid
+from truefit.model.standings import Comparison
 from truefit.model.summary import METRICS, Effect, HeldOut, Summary
 from truefit.model.text import number
 from truefit.report import effects, held_out, tuning
@@ -64,10 +65,21 @@ def cell(summary: Summary, figures: Figures | None = None, outputs: Sequence[str
         tag("details", tag("summary", heading), body, open="" if figures is None else None)
         for heading, body in _sections(summary, figures, outputs)
     )
-    return fragment(_header(summary), sections)
+    return _fragment(_header(summary), sections)
 
 
-def fragment(*content: Any) -> str:
+def comparison(result: Comparison) -> str:
+    headings, *rows = result.table()
+    return _fragment(
+        tag("p", result.heading()),
+        table(headings, rows, "lrrrrl"),
+        tag("p", tag("strong", result.verdict())),
+        tag("p", tag("code", result.recommended.command)),
+        (tag("p.note", remark) for remark in result.remarks()),
+    )
+
+
+def _fragment(*content: Any) -> str:
     """For a notebook: its styles reach nothing else, and its text takes the theme's colour."""
     return str(join(_style(), tag("div.truefit.cell", content)))
 
@@ -149,7 +161,7 @@ def _effects(summary: Summary, figures: Figures) -> Iterator[Markup]:
     if _is_kernel(summary):
         yield tag(
             "p.note",
-            "A kernel mixes the columns, so a size is how far shuffling the column moves the score, "
+            "A kernel mixes the columns, so a size is how far shuffling a column moves the score, "
             "and a chart is the average score as the column alone is changed.",
         )
     yield ranking(summary.effects[:_MOST_EFFECTS])

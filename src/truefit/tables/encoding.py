@@ -1,6 +1,6 @@
 """Choosing the terms for each column. Nothing here sees the target."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,6 +8,7 @@ import polars as pl
 
 from truefit.errors import InputError
 from truefit.tables.columns import Column
+from truefit.tables.features import by_storage
 from truefit.tables.terms.base import Term
 from truefit.tables.terms.inputs import DAYS_A_YEAR, Input, Rows
 from truefit.tables.terms.levels import Levels
@@ -31,6 +32,14 @@ class TextOptions:
                 raise InputError(f"--text: {form!r} is not one of {', '.join(TEXT_FORMS)}.")
         if self.size is not None and self.size < 1:
             raise InputError(f"--text-size must be at least 1, not {self.size}.")
+
+
+def learn_all_terms(columns: Sequence[Column], rows: Rows, text: TextOptions) -> list[Term]:
+    """In the order that a design needs."""
+    terms = by_storage(term for column in columns for term in learn_terms(column, rows, text))
+    if not terms:
+        raise InputError("No column is left to predict from.")
+    return terms
 
 
 def learn_terms(column: Column, rows: Rows, text: TextOptions) -> list[Term]:

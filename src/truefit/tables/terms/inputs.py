@@ -78,6 +78,10 @@ class Rows:
         some._whole = self._whole or self
         return some
 
+    def detached(self) -> "Rows":
+        """The same rows as a table of their own, so that nothing is encoded for the others."""
+        return Rows({name: self[Input(name)] for name in self._columns}, self.count)
+
     def blocks(self, size: int) -> Iterator["Rows"]:
         """The rows in runs that share nothing, so that memory stays bounded."""
         if self.count <= size:
