@@ -2,6 +2,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
+import truefit
 from truefit.cli import console, options
 from truefit.cli.options import reads_a_file
 from truefit.errors import InputError
@@ -37,13 +38,12 @@ def compare(
     **reading: Any,
 ) -> None:
     """Score the applicable models on the same folds, and recommend the simplest good one."""
-    from truefit.model import comparison
     from truefit.tagging.conll import looks_tagged
 
     if task is None and looks_tagged(data, target):
         raise InputError(f"{data} holds tagged sentences, which have one model: `truefit fit`.")
     with console.working():
-        result = comparison.compare(
+        result = truefit.compare(
             data,
             target,
             task=task,

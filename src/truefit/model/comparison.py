@@ -29,6 +29,7 @@ from truefit.tables.terms.base import Term
 SAMPLE_ROWS = 50_000
 _SCORED_ROWS = 5000  # folds are run until so many rows have been scored
 _FEWEST_ROWS = 10
+_DEFAULTS = [("model", "auto"), ("text", "words"), ("seed", 0)]  # which a command leaves out
 
 
 class Run(NamedTuple):
@@ -84,9 +85,8 @@ def compare(
     terms = [learn_all_terms(table.columns, train.rows, text_options) for train, _ in folds.pairs]
     outputs = sample.classes if sample.classes > 2 else 1
     shape = Shape(len(folds.pairs[0][0]), sum(term.width for term in terms[0]), outputs)
-    shared = {"target": table.target.column.name, "task": task, "drop": drop, "types": types}
-    shared |= {"weight": weight, "group": group, "text": None if text == "words" else text}
-    shared |= {"text_size": text_size, "text_encoder": text_encoder, "seed": seed or None}
+    shared = vars(roles) | {"target": table.target.column.name, "task": task}
+    shared |= {"text": text, "text_size": text_size, "text_encoder": text_encoder, "seed": seed}
 
     standings, skipped = [], {}
     for contender in contenders:
@@ -151,7 +151,7 @@ def _run(
 
 def _size(predictor: AnyPredictor) -> tuple[int, str]:
     if isinstance(predictor, Predictor):
-        return np.count_nonzero(predictor.coef.any(axis=1)), "feature"
+        return int(predictor.coef.any(axis=1).sum()), "feature"
     return len(predictor.machine.support_), "support vector"
 
 
@@ -184,7 +184,7 @@ def _command(data: Any, options: Mapping[str, Any]) -> str:
             words.append(option if value else f"--no-{name}")
         elif isinstance(value, Mapping):
             words += [word for pair in value.items() for word in (option, "=".join(pair))]
-        elif value is not None and (name, value) != ("model", "auto"):
+        elif value is not None and (name, value) not in _DEFAULTS:
             each = [value] if isinstance(value, str | int | float) else value
             words += [word for one in each for word in (option, str(one))]
     return shlex.join(["truefit", "fit", *words, "-o", "model.truefit"])
