@@ -7,11 +7,15 @@ import polars as pl
 
 from truefit.errors import InputError
 from truefit.tables.files.libsvm import PAIRS_TYPE
-from truefit.tables.table import ReadOptions, Table, counted, listing
+from truefit.tables.table import WHOLE, Counted, Origin, ReadOptions, Table, counted, listing
 from truefit.tables.values import dates, labels, numbers
-from truefit.tables.values.cells import NO_VALUE, as_text, by_distinct, is_coded, tidy
+from truefit.tables.values.cells import NO_VALUE, as_text, by_distinct, is_coded, is_textual, tidy
 
 KINDS = ("number", "boolean", "category", "date", "time", "text")
+
+
+class UnsettledStyle(Exception):
+    """One piece of a table cannot tell alone how the column in `args` is written."""
 
 
 @dataclass(frozen=True)
@@ -50,28 +54,44 @@ class Column:
             raise InputError("The model was fitted to a LIBSVM file, and needs another.")
         return cells, none
 
-    def read(self, cells: pl.Series, options: ReadOptions, notes: list[str]) -> pl.Series:
+    def read(
+        self, cells: pl.Series, options: ReadOptions, notes: list[str], origin: Origin = WHOLE
+    ) -> pl.Series:
         """The values of a later table's column, which may be spelled in another style."""
         style = {"number": options.decimal, "date": options.dates}.get(self.kind)
+        style = style or (origin.styles or {}).get(self.name)
         values, unread = self.parse(cells, style, options.missing)
-        if style is None and (len(unread) or self.style == ","):
-            style = evident_style(self.kind, distinct_cells(cells), self.unit)
-            if style not in (None, "?", self.style):
+        open_order = self.kind == "date" and self.style is None and is_textual(cells)
+        if style is None and (len(unread) or self.style == "," or open_order):
+            distinct = distinct_cells(cells)
+            style = evident_style(self.kind, distinct, self.unit)
+            differs = style not in (None, "?", self.style)
+            ambiguous = open_order and style == "?"
+            unsettled = origin.is_piece and self.name not in (origin.styles or {})
+            if unsettled and (differs or ambiguous):
+                raise UnsettledStyle(self)
+            if ambiguous:
+                settled_style(self, distinct, None)
+            if differs:
                 values, unread = self.parse(cells, style, options.missing)
-        if style is None and self.kind == "date" and self.style is None:
-            settled_style(self, distinct_cells(cells), None)
         if len(unread):
+            first = origin.row(unread[0]), cells[unread[0]]
             if not self.lenient and self.kind != "boolean":
-                raise InputError(
-                    f"{self.describe_unread(cells, unread)}. Correct it, or name it with --missing."
-                )
-            notes.append(f"{self.describe_unread(cells, unread)}; read as missing.")
+                problem = self.describe_unread(*first, len(unread))
+                raise InputError(f"{problem}. Correct it, or name it with --missing.")
+            notes.append(self.note_unread(*first, len(unread)))
         return values.alias(self.name)
 
-    def describe_unread(self, cells: pl.Series, unread: pl.Series) -> str:
-        first = listing([cells[unread[0]]])
-        more = f" (and {counted(len(unread) - 1, 'other cell')})" if len(unread) > 1 else ""
-        return f"Column {self.name!r}, row {unread[0] + 1}: {first} is not a {self.kind}{more}"
+    def describe_unread(self, row: str, cell: object, count: int) -> str:
+        more = f" (and {counted(count - 1, 'other cell')})" if count > 1 else ""
+        return f"Column {self.name!r}, {row}: {listing([cell])} is not a {self.kind}{more}"
+
+    def note_unread(self, row: str, cell: object, count: int) -> str:
+        return Counted(
+            ("unread", self.name),
+            count,
+            lambda count: f"{self.describe_unread(row, cell, count)}; read as missing.",
+        )
 
 
 def read_columns(
@@ -86,7 +106,10 @@ def read_columns(
             f"The model needs {counted(len(absent), 'column')} that the table lacks: "
             f"{listing(absent, 10)}. The table has {listing(table.frame.columns, 10)}."
         )
-    return {c.name: c.read(table.frame[str(found[c.name])], options, table.notes) for c in columns}
+    return {
+        c.name: c.read(table.frame[str(found[c.name])], options, table.notes, table.origin)
+        for c in columns
+    }
 
 
 def distinct_cells(cells: pl.Series, missing: Sequence[str] = ()) -> pl.Series:

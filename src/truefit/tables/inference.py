@@ -3,7 +3,9 @@
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
+import numpy as np
 import polars as pl
 
 from truefit.errors import InputError
@@ -16,11 +18,12 @@ from truefit.tables.columns import (
     settled_style,
 )
 from truefit.tables.files.libsvm import PAIRS_TYPE
+from truefit.tables.lots import LONG, lowest, lowest_present, row_keys
 from truefit.tables.table import ReadOptions, Table, listing
 from truefit.tables.values import dates, labels, numbers
-from truefit.tables.values.cells import as_text, is_coded
+from truefit.tables.values.cells import as_text, is_coded, is_textual
 
-_SAMPLE = 2000
+SAMPLE = 2000  # cells, by which a type is guessed
 _SHORT_WITH_DIGIT = r"^\D{0,20}\d.{0,40}$"
 _SENTINELS = (-99, -200, -999, -9999)
 _KEY_NAME = re.compile(
@@ -46,26 +49,51 @@ class Typed:
 
 
 class Typist:
-    """Types the columns of one table, whose columns lend each other evidence of style."""
+    """Types the columns of one table, whose columns lend each other evidence of style.
+
+    `cells` and the four methods after it are all that needs the whole of a column.
+    """
 
     def __init__(self, table: Table, options: ReadOptions) -> None:
         self.table, self.options = table, options
         self._styles: dict[str, str | None] = {}
 
+    def cells(self, name: str) -> pl.Series:
+        return self.table.frame[name]
+
+    def sample(self, cells: pl.Series) -> pl.Series:
+        """Some of the cells that are not empty, at random."""
+        if len(cells) <= LONG:
+            present = cells.drop_nulls()
+            return present.sample(SAMPLE, seed=0) if len(present) > SAMPLE else present
+        if not cells.null_count():
+            return cells.gather(self._drawn)
+        return cells.gather(lowest_present(cells, self._keys, SAMPLE))
+
+    def first_unread(self, cells: pl.Series, unread: pl.Series) -> tuple[str, object, int]:
+        """The first cell that does not fit, its row, and how many there are."""
+        return self.table.origin.row(unread[0]), cells[unread[0]], len(unread)
+
+    def variety(self, values: pl.Series) -> tuple[int, int]:
+        """How many values there are, and how many different ones."""
+        return values.count(), values.drop_nulls().n_unique()
+
+    def counts_rows(self, values: pl.Series) -> bool:
+        return values.count() == len(values) >= 30 and values[0] in (0, 1) and counts_up(values)
+
+    @cached_property
+    def _keys(self) -> np.ndarray:
+        return row_keys(0, self.table.frame.height, 0)
+
+    @cached_property
+    def _drawn(self) -> np.ndarray:
+        return lowest(self._keys, SAMPLE)
+
     def type_columns(self, names: Iterable[str], kinds: Mapping[str, str]) -> Typed:
         """`kinds` overrides the guess for some columns, and keeps them in."""
-        typed, names = Typed(), list(names)
-        kinds = {self.table.find(name, "--type"): kind for name, kind in kinds.items()}
+        typed, names, kinds = Typed(), list(names), self.given_kinds(kinds)
         for name in names:
-            cells = self.table.frame[name]
-            kind = _known_kind(name, kinds[name]) if name in kinds else None
-            column, values = self.type_column(cells, kind)
-            reason = _uselessness(values)
-            if not reason and kind is None:
-                if _is_identifier(column, values, alone=len(names) == 1):
-                    reason = "identifier"
-                elif column.kind == "number" and _KEY_NAME.search(name) and is_whole(values):
-                    column, values = self.type_column(cells, "category")
+            column, values, reason = self.judge(name, kinds.get(name), alone=len(names) == 1)
             if reason:
                 typed.left_out[name] = reason
             else:
@@ -80,16 +108,39 @@ class Typist:
             )
         return typed
 
-    def type_column(self, cells: pl.Series, kind: str | None = None) -> tuple[Column, pl.Series]:
+    def given_kinds(self, kinds: Mapping[str, str]) -> dict[str, str]:
+        found = {self.table.find(name, "--type"): kind for name, kind in kinds.items()}
+        return {name: _known_kind(name, kind) for name, kind in found.items()}
+
+    def judge(
+        self, name: str, kind: str | None, alone: bool
+    ) -> tuple[Column, pl.Series, str | None]:
+        """A column, its values, and any reason to leave it out."""
+        cells = self.cells(name)
+        column, values = self.type_column(cells, kind)
+        reason = _uselessness(values)
+        if not reason and kind is None:
+            if self._is_identifier(column, values, alone):
+                reason = "identifier"
+            elif column.kind == "number" and _KEY_NAME.search(name) and is_whole(values):
+                column, values = self.type_column(cells, "category")
+        return column, values, reason
+
+    def reading(self, cells: pl.Series, kind: str | None = None) -> Column:
+        """The type and the style in which to read these cells."""
         column = Column(cells.name, kind or self.guess(cells), missing=tuple(self.options.missing))
-        if column.kind in ("number", "date") and _is_textual(cells):
-            column = self._with_style(column, cells)
+        if column.kind in ("number", "date") and is_textual(cells):
+            return self._with_style(column, cells)
+        return replace(column, style=self.options.dates) if column.kind == "date" else column
+
+    def type_column(self, cells: pl.Series, kind: str | None = None) -> tuple[Column, pl.Series]:
+        column = self.reading(cells, kind)
         values, unread = column.parse(cells)
         if len(unread):
-            problem = column.describe_unread(cells, unread)
+            first = self.first_unread(cells, unread)
             if not values.count() and kind:
-                raise InputError(f"{problem}.")
-            self.table.notes.append(f"{problem}; read as missing.")
+                raise InputError(f"{column.describe_unread(*first)}.")
+            self.table.notes.append(column.note_unread(*first))
             column = replace(column, lenient=True)
         if kind is None and column.kind == "number":
             if values.min() == 0 and values.max() == 1 and is_whole(values):
@@ -104,14 +155,12 @@ class Typist:
             return "date"
         if is_coded(cells) and not self.table.from_text:
             return "category"
-        present = cells.drop_nulls()
-        sample = present.sample(_SAMPLE, seed=0) if len(present) > _SAMPLE else present
-        sample = as_text(sample) if _is_textual(cells) else sample
-        if not _is_textual(cells) or sample.cast(pl.Float64, strict=False).null_count() == 0:
+        sample = as_text(self.sample(cells)) if is_textual(cells) else self.sample(cells)
+        if not is_textual(cells) or sample.cast(pl.Float64, strict=False).null_count() == 0:
             return _numeric_kind(sample)
         sample = present_cells(sample, self.options.missing)
         if sample.is_empty():
-            sample = distinct_cells(present, self.options.missing)
+            sample = distinct_cells(cells, self.options.missing)
         return self._textual_kind(sample) if len(sample) else "category"
 
     def _textual_kind(self, sample: pl.Series) -> str:
@@ -160,11 +209,22 @@ class Typist:
     def _table_style(self, kind: str) -> str | None:
         """The style that the table's other columns prove."""
         if kind not in self._styles:
-            columns = filter(_is_textual, self.table.frame.head(_SAMPLE))
+            columns = filter(is_textual, self.table.frame.head(SAMPLE))
             proofs = (_proven_style(kind, distinct_cells(cells)) for cells in columns)
             default = "." if kind == "number" and self.table.separator == "," else None
             self._styles[kind] = next(filter(None, proofs), default)
         return self._styles[kind]
+
+    def _is_identifier(self, column: Column, values: pl.Series, alone: bool) -> bool:
+        if column.kind == "category":
+            rows, distinct = self.variety(values)
+            return rows >= 10 and distinct > 0.9 * rows
+        if column.kind != "number" or not is_whole(values):
+            return False
+        if named_like_a_key(column.name):
+            rows, distinct = self.variety(values)
+            return distinct > 0.9 * rows
+        return not alone and not _MEASURE_NAME.fullmatch(column.name) and self.counts_rows(values)
 
     def _note_sentinel(self, values: pl.Series) -> None:
         low, notes = values.min(), self.table.notes
@@ -182,15 +242,20 @@ def is_whole(values: pl.Series) -> bool:
     return bool((values == values.floor()).all())
 
 
+def counts_up(values: pl.Series) -> bool:
+    """Whether each is one more than the last. None may be missing."""
+    return bool(values[-1] - values[0] == len(values) - 1 and (values.diff() == 1).all())
+
+
+def named_like_a_key(name: str) -> bool:
+    return bool(_KEY_NAME.search(name) or _COUNTER_NAME.fullmatch(name))
+
+
 def _known_kind(name: str, kind: str) -> str:
     for known in KINDS:
         if kind.lower() in (known, *_SYNONYMS.get(known, ())):
             return known
     raise InputError(f"--type {name}: {kind!r} is not one of {', '.join(KINDS)}.")
-
-
-def _is_textual(cells: pl.Series) -> bool:
-    return not (cells.dtype.is_numeric() or cells.dtype in (pl.Boolean, pl.Duration, pl.Null))
 
 
 def _proven_style(kind: str, distinct: pl.Series) -> str | None:
@@ -203,7 +268,7 @@ def _proven_style(kind: str, distinct: pl.Series) -> str | None:
 
 def _is_plain(cells: pl.Series) -> bool:
     """Whether a sample shows plain numbers, with no "1.234" that could hold a thousands mark."""
-    sample = cells.gather_every(len(cells) // _SAMPLE + 1)
+    sample = cells.gather_every(len(cells) // SAMPLE + 1)
     if sample.cast(pl.Float64, strict=False).count() < sample.count():
         sample = present_cells(sample)
     readable = sample.cast(pl.Float64, strict=False).count() == sample.count()
@@ -254,16 +319,3 @@ def _uselessness(values: pl.Series) -> str | None:
         return None
     stored = values.to_physical()
     return "constant" if (stored == stored[0]).all() else None
-
-
-def _is_identifier(column: Column, values: pl.Series, alone: bool) -> bool:
-    rows = values.count()
-    named = _KEY_NAME.search(column.name) or _COUNTER_NAME.fullmatch(column.name)
-    if column.kind == "category":
-        return rows >= 10 and values.drop_nulls().n_unique() > 0.9 * rows
-    if column.kind != "number" or not is_whole(values):
-        return False
-    if named:
-        return values.n_unique() > 0.9 * rows
-    counts_rows = rows == len(values) >= 30 and values[0] in (0, 1) and (values.diff() == 1).all()
-    return bool(counts_rows) and not alone and not _MEASURE_NAME.fullmatch(column.name)

@@ -1,19 +1,24 @@
-"""One way in for every source of rows: files, streams, data frames and plain Python data."""
+"""One way in for every source of rows: files, folders, streams, frames and plain Python data."""
 
 import io
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from truefit.errors import InputError
-from truefit.tables.files import delimited, libsvm, records
+from truefit.tables.files import delimited, folders, libsvm, records
 from truefit.tables.files.grid import find_table, name_by_position, unique_names
 from truefit.tables.files.source import Source, read_bytes, to_utf8
 from truefit.tables.files.workbook import read_sheet
 from truefit.tables.table import Layout, ReadOptions, Table
+
+PARQUET, ARROW = b"PAR1\x15", b"ARROW1\0"  # how such files start
+WORKBOOKS = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 
 
 def read_table(
@@ -27,27 +32,48 @@ def read_table(
         return data
     if not isinstance(data, str | os.PathLike | io.IOBase):
         return _from_memory(data, layout)
+    options = options or ReadOptions()
+    if not folders.is_folder(data):
+        return read_file(data, options, named, layout)  # type: ignore[arg-type]
+    folder = folders.Folder(data)
+    first = read_file(folder.files[0], options, named, layout)
+    named = first.frame.columns if first.header else named
+    others = (read_file(path, options, named, layout) for path in folder.files[1:])
+    return folders.joined(
+        list(folder.in_order(zip(folder.files, chain([first], others), strict=True)))
+    )
+
+
+def read_file(
+    source: Source, options: ReadOptions, named: Sequence[str], layout: Layout | None
+) -> Table:
+    with naming(source):
+        return _from_bytes(read_bytes(source), options, named, layout)
+
+
+@contextmanager
+def naming(source: Source) -> Iterator[None]:
+    """Say which file an error is in."""
     try:
-        return _from_file(data, options or ReadOptions(), named, layout)  # type: ignore[arg-type]
+        yield
     except InputError as error:
-        name = "the stream" if isinstance(data, io.IOBase) else str(data)
+        name = "the stream" if isinstance(source, io.IOBase) else str(source)
         raise InputError(
             f"Cannot read {'standard input' if name == '-' else name}: {error}"
         ) from None
 
 
-def _from_file(
-    source: Source, options: ReadOptions, named: Sequence[str], layout: Layout | None
+def _from_bytes(
+    raw: bytes, options: ReadOptions, named: Sequence[str], layout: Layout | None
 ) -> Table:
     """The contents, not the name, tell the format."""
-    raw = read_bytes(source)
     notes: list[str] = []
     separator = None
     if not raw or raw.isspace():
         raise InputError("the file is empty.")
-    if raw.startswith((b"PAR1\x15", b"ARROW1\0")):
+    if raw.startswith((PARQUET, ARROW)):
         return Table(_read_columnar(raw))
-    if raw.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+    if raw.startswith(WORKBOOKS):
         grid = read_sheet(raw, options.sheet, layout.names if layout else named, notes)
     else:
         raw = to_utf8(raw, options.encoding, notes)
@@ -55,8 +81,8 @@ def _from_file(
             return Table(records.read_json(raw), notes, from_text=True)
         if options.separator is None and libsvm.is_libsvm(raw):
             return libsvm.read_libsvm(raw, layout)
-        grid, separator = delimited.read_grid(raw, options.separator, layout, notes)
-    table = find_table(grid, options.header, named, layout)
+        grid, (separator, _, _) = delimited.read_grid(raw, options.separator, layout, notes)
+    table, _ = find_table(grid, options.header, named, layout)
     return Table(table.frame, notes + table.notes, table.header, separator, from_text=True)
 
 

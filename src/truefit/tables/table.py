@@ -4,8 +4,10 @@ import difflib
 import re
 import unicodedata
 import warnings
-from collections.abc import Iterable, Sequence
+from bisect import bisect_right
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import polars as pl
 
@@ -47,6 +49,58 @@ class Layout:
     separator: str | None
 
 
+@dataclass(frozen=True)
+class Origin:
+    """Where a table's rows lie in the file or folder that they came from."""
+
+    start: int = 0  # the position of its first row in the whole
+    files: tuple[tuple[int, str], ...] = ()  # in a folder, where each file starts, and its name
+    styles: Mapping[str, str | None] | None = None  # for a piece, what the whole has settled
+
+    @property
+    def is_piece(self) -> bool:
+        return self.styles is not None
+
+    def row(self, position: int) -> str:
+        """A row of the table, as a message names it."""
+        position += self.start
+        if not self.files:
+            return f"row {position + 1}"
+        first, name = self.files[bisect_right(self.files, position, key=lambda file: file[0]) - 1]
+        return f"row {position - first + 1} of {name}"
+
+
+WHOLE = Origin()
+
+
+class Counted(str):
+    """A note about so many rows or cells. The notes of one topic from several pieces add up."""
+
+    topic: Hashable
+    total: int
+    say: Callable[[int], str]
+
+    def __new__(cls, topic: Hashable, total: int, say: Callable[[int], str]) -> "Counted":
+        note = super().__new__(cls, say(total))
+        note.topic, note.total, note.say = topic, total, say
+        return note
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Counted, (self.topic, self.total, self.say)
+
+
+def merged_notes(notes: Iterable[str]) -> list[str]:
+    """Each note once, in its first wording."""
+    merged: dict[Hashable, str] = {}
+    for note in notes:
+        topic = note.topic if isinstance(note, Counted) else note
+        first = merged.get(topic)
+        if isinstance(first, Counted) and isinstance(note, Counted):
+            note = Counted(topic, first.total + note.total, first.say)
+        merged[topic] = note
+    return list(merged.values())
+
+
 @dataclass
 class Table:
     frame: pl.DataFrame
@@ -55,6 +109,7 @@ class Table:
     separator: str | None = None
     target: str | None = None  # where the format itself says which column that is
     from_text: bool = False  # its strings are a file's spelling, not a type that the user chose
+    origin: Origin = WHOLE
 
     def match(self, name: str) -> str | None:
         """The column called `name`, allowing for letter case, spaces and punctuation."""

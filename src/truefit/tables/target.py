@@ -8,7 +8,7 @@ import polars as pl
 from truefit.errors import InputError
 from truefit.tables.columns import Column
 from truefit.tables.inference import Typist, is_whole
-from truefit.tables.table import ReadOptions, Table, counted, listing
+from truefit.tables.table import WHOLE, Counted, Origin, ReadOptions, Table, counted, listing
 from truefit.tables.values.labels import Lookup, count_labels
 
 TASKS = ("regression", "classification")
@@ -29,17 +29,19 @@ class Target:
     def task(self) -> str:
         return TASKS[bool(self.labels)]
 
-    def read(self, cells: pl.Series, options: ReadOptions, notes: list[str]) -> np.ndarray:
+    def read(
+        self, cells: pl.Series, options: ReadOptions, notes: list[str], origin: Origin = WHOLE
+    ) -> np.ndarray:
         """Numbers, or positions in `labels`; NaN where the target is missing."""
-        values = self.column.read(cells, options, notes)
+        values = self.column.read(cells, options, notes, origin)
         if not self.labels:
             return values.to_numpy()
         positions = Lookup(self.labels).positions(values)
         if len(rows := (positions == -1).arg_true()):
             raise InputError(
                 f"Column {cells.name!r} has labels that the model never saw: "
-                f"{listing(values.gather(rows).unique(maintain_order=True))}, first in row "
-                f"{rows[0] + 1}. It knows {listing(self.labels, 10)}."
+                f"{listing(values.gather(rows).unique(maintain_order=True))}, first in "
+                f"{origin.row(rows[0])}. It knows {listing(self.labels, 10)}."
             )
         spellings = values.unique(maintain_order=True).cast(pl.String)
         others = spellings.filter(~spellings.is_in(self.labels))
@@ -56,7 +58,7 @@ def learn_target(
     """The target, and its value in each row as `Target.read` gives it."""
     if task not in (None, *TASKS):
         raise InputError(f"--task is 'regression' or 'classification', not {task!r}.")
-    cells, notes = typist.table.frame[name], typist.table.notes
+    cells, notes = typist.cells(name), typist.table.notes
     if weights is not None:  # a row of weight 0 must not bring a class of its own
         cells = _only(cells, pl.Series(weights > 0))
     kind = typist.guess(cells)
@@ -135,24 +137,43 @@ def read_weights(table: Table, options: ReadOptions, name: str | int | None) -> 
     if name is None:
         return None
     cells = table.frame[table.find(name, "--weight")]
-    values = Typist(table, options).type_column(cells, "number")[1]
+    return as_weights(cells, Typist(table, options).type_column(cells, "number")[1], table.origin)
+
+
+def as_weights(cells: pl.Series, values: pl.Series, origin: Origin) -> np.ndarray:
     if len(rows := (values < 0).fill_null(True).arg_true()):
         raise InputError(
-            f"--weight: column {cells.name!r}, row {rows[0] + 1}: a weight is a number that is not "
-            f"negative, and this is {'empty' if cells[rows[0]] is None else repr(cells[rows[0]])}."
+            f"--weight: column {cells.name!r}, {origin.row(rows[0])}: a weight is a number that is "
+            f"not negative, and this is "
+            f"{'empty' if cells[rows[0]] is None else repr(cells[rows[0]])}."
         )
     return values.to_numpy()
 
 
-def usable_rows(y: np.ndarray, weights: np.ndarray | None, notes: list[str]) -> np.ndarray:
-    """The positions of the rows that have a target and some weight."""
+def usable_rows(
+    y: np.ndarray, weights: np.ndarray | None, notes: list[str], origin: Origin = WHOLE
+) -> np.ndarray:
+    """The positions of the rows that have a target and some weight. A piece may have none."""
+
+    def skipped(unfit: np.ndarray, reason: str) -> str:
+        first = origin.row(int(unfit.argmax()))
+        return Counted(
+            reason,
+            int(unfit.sum()),
+            lambda count: f"Skipped {counted(count, 'row')} with {reason}; the first is {first}.",
+        )
+
     usable = np.ones(len(y), bool)
     weightless = np.zeros(len(y), bool) if weights is None else weights == 0
     for unfit, reason in ((np.isnan(y) & ~weightless, "no target"), (weightless, "weight 0")):
         if unfit.any():
-            rows = counted(int(unfit.sum()), "row")
-            notes.append(f"Skipped {rows} with {reason}; the first is row {unfit.argmax() + 1}.")
+            notes.append(skipped(unfit, reason))
             usable &= ~unfit
-    if not usable.any():
-        raise InputError("No row has a target and a weight above 0.")
+    if not origin.is_piece:
+        require_rows(int(usable.sum()))
     return np.flatnonzero(usable)
+
+
+def require_rows(usable: int) -> None:
+    if not usable:
+        raise InputError("No row has a target and a weight above 0.")

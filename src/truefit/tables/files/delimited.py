@@ -6,8 +6,9 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 import polars as pl
 
 from truefit.errors import InputError
@@ -26,12 +27,20 @@ _LONG_FILE = 20  # times the sample
 Row = tuple[int, list[str]]  # the line on which it starts, and its cells
 
 
+class Dialect(NamedTuple):
+    separator: str
+    quoted: bool
+    width: int
+
+
 def read_grid(
-    text: bytes, separator: str | None, layout: Layout | None, notes: list[str]
-) -> tuple[pl.DataFrame, str]:
-    """The cells of all lines that are not blank, titles and header included, and the separator."""
-    if b"\r" in text:
-        text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    text: bytes, separator: str | None, layout: Layout | None, notes: list[str], last: bool = True
+) -> tuple[pl.DataFrame, Dialect]:
+    """The cells of all lines that are not blank, titles and header included.
+
+    `text` starts a file, and ends it if it is the `last` piece.
+    """
+    text = _one_line_ending(text)
     if declared := re.match(rb'"?sep=(.)"?\n', text):
         text, separator = b"\n" + text[declared.end() :], separator or declared[1].decode()
     separator = _NAMED.get(separator or "", separator)
@@ -40,14 +49,53 @@ def read_grid(
     csv.field_size_limit(2**31 - 1)
     sample = _sample(text)
     separator = separator or _find_separator(sample, layout)
-    if separator == LINES:
-        return _one_column(text.decode()), separator
     quoted = separator != "\t" or not _has_stray_quotes(text)
-    width, _ = _usual_width(sample, separator, quoted)
-    grid = _split_regular(text, separator, quoted, _storage(text, sample, separator, width))
+    width = 1 if separator == LINES else _usual_width(sample, separator, quoted)[0]
+    dialect = Dialect(separator, quoted, width)
+    return _split(text, dialect, notes, 1, last), dialect
+
+
+def continue_grid(
+    text: bytes, dialect: Dialect, notes: list[str], line: int, last: bool
+) -> pl.DataFrame:
+    """The cells of a later piece of a file, which starts on `line`."""
+    csv.field_size_limit(2**31 - 1)
+    text = _one_line_ending(text)
+    if dialect.separator == "\t" and _has_stray_quotes(text):
+        dialect = dialect._replace(quoted=False)
+    return _split(text, dialect, notes, line, last)
+
+
+def end_of_rows(text: bytes, limit: int, dialect: Dialect | None) -> int:
+    """Where the last row that is whole before `limit` ends. A quoted cell may span lines."""
+    end = (text.rfind(b"\n", 0, limit) + 1) or (text.rfind(b"\r", 0, limit - 1) + 1)
+    if (dialect and not dialect.quoted) or b'"' not in text:
+        return end
+    # Only at the start of a cell does a mark open a quotation; elsewhere it may mean inches.
+    edges = (dialect.separator if dialect else "".join(_CANDIDATES)).encode() + b"\r\n "
+    signs = np.frombuffer(text, np.uint8, end)
+    marks = np.flatnonzero(signs == ord('"'))
+    opening = marks[::2]
+    if not len(marks) % 2 and np.isin(signs[opening[opening > 0] - 1], list(edges + b'"')).all():
+        return end
+    row = rb'(?:[^"\r\n]++|(?<=[^%s])"|"(?:[^"]++|"")*+")*+(?:\r\n|\r|\n)' % re.escape(edges)
+    return re.compile(b"(?:%s)*+" % row).match(text, 0, end).end()  # type: ignore[union-attr]
+
+
+def _one_line_ending(text: bytes) -> bytes:
+    return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text
+
+
+def _split(text: bytes, dialect: Dialect, notes: list[str], line: int, last: bool) -> pl.DataFrame:
+    separator, quoted, width = dialect
+    if separator == LINES:
+        lines = text.decode().lstrip("\n") if line == 1 else text.decode()
+        return _one_column(lines.rstrip("\n") if last else lines)
+    grid = _split_regular(text, separator, quoted, _storage(text, _sample(text), separator, width))
     if grid is None:
-        grid = _split_carefully(_rows(text.decode(), separator, quoted), width, notes)
-    return grid, separator
+        rows = _rows(text.decode(), separator, quoted, line=line)
+        grid = _split_carefully(rows, width, notes, line == 1, last)
+    return grid
 
 
 def _sample(text: bytes) -> str:
@@ -58,27 +106,29 @@ def _sample(text: bytes) -> str:
     return (text if end < 0 else text[:end]).decode()
 
 
-def _rows(text: str, separator: str, quoted: bool = True, strict: bool = True) -> Iterator[Row]:
+def _rows(
+    text: str, separator: str, quoted: bool = True, strict: bool = True, line: int = 1
+) -> Iterator[Row]:
     lines = io.StringIO(text)
     if separator == BLANKS:
-        for number, line in enumerate(lines, 1):
-            if cells := [bare or q.replace('""', '"') for q, bare in _WORD.findall(line)]:
+        for number, words in enumerate(lines, line):
+            if cells := [bare or q.replace('""', '"') for q, bare in _WORD.findall(words)]:
                 yield number, cells
         return
     padding = re.compile(f'" +(?={re.escape(separator)}|$)')
     reader = csv.reader(
-        (padding.sub('"', line) if quoted and '" ' in line else line for line in lines),
+        (padding.sub('"', row) if quoted and '" ' in row else row for row in lines),
         delimiter=separator,
         skipinitialspace=True,
         strict=strict,
         quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
     )
-    number = 1
+    number = line
     try:
         for cells in reader:
             if len(cells) > 1 or (cells and cells[0].strip()):
                 yield number, cells
-            number = reader.line_num + 1
+            number = reader.line_num + line
     except csv.Error:
         raise InputError(
             f"line {number} has a quotation mark that is not closed where its cell ends. "
@@ -173,12 +223,14 @@ def _split_regular(
     return grid if text.count(mark) == expected else None
 
 
-def _split_carefully(rows: Iterable[Row], width: int, notes: list[str]) -> pl.DataFrame:
+def _split_carefully(
+    rows: Iterable[Row], width: int, notes: list[str], first: bool, last: bool
+) -> pl.DataFrame:
     """Allows other widths only in titles above the table and in remarks below it."""
     schema = dict.fromkeys(positional_names(width), pl.String)
     blocks, block = [], []
     remarks: list[Row] = []
-    full_rows = 0
+    full_rows = 0 if first else 2
     for number, cells in rows:
         if len(cells) != width:
             filled = len(cells)
@@ -199,6 +251,8 @@ def _split_carefully(rows: Iterable[Row], width: int, notes: list[str]) -> pl.Da
         if len(block) * width > 1 << 20:
             blocks.append(pl.DataFrame(block, schema, orient="row"))
             block = []
+    if remarks and not last:
+        raise _ragged(*remarks[0], width)
     if remarks:
         number, cells = remarks[0]
         skipped = counted(len(remarks), "line")
@@ -215,9 +269,8 @@ def _ragged(number: int, cells: list[str], width: int) -> InputError:
 
 def _one_column(text: str) -> pl.DataFrame:
     """Here a blank line is a row whose one value is missing."""
-    text = text.strip("\n")
     try:
         cells = ["".join(row) for row in csv.reader(io.StringIO(text), delimiter="\0", strict=True)]
     except csv.Error:
-        cells = text.split("\n")
+        cells = text.removesuffix("\n").split("\n")
     return pl.DataFrame([cells], dict.fromkeys(positional_names(1), pl.String))

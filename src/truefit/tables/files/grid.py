@@ -6,7 +6,15 @@ from collections.abc import Sequence
 import polars as pl
 
 from truefit.errors import InputError
-from truefit.tables.table import Layout, Table, counted, listing, name_key, positional_names
+from truefit.tables.table import (
+    Counted,
+    Layout,
+    Table,
+    counted,
+    listing,
+    name_key,
+    positional_names,
+)
 from truefit.tables.values.cells import PADDING, as_text, is_missing
 from truefit.tables.values.numbers import looks_numeric
 
@@ -17,9 +25,17 @@ Cells = list[str]
 
 
 def find_table(
-    grid: pl.DataFrame, header: bool | None, named: Sequence[str], layout: Layout | None
-) -> Table:
-    """`named` are columns that the user has mentioned, and `layout` is the training file's."""
+    grid: pl.DataFrame,
+    header: bool | None,
+    named: Sequence[str],
+    layout: Layout | None,
+    last: bool = True,
+) -> tuple[Table, dict[str, int]]:
+    """The table, and where in the grid each of its columns is.
+
+    `named` are columns that the user has mentioned, and `layout` is the training file's. More rows
+    follow unless this is the `last` piece of the file.
+    """
     notes: list[str] = []
     top = [_cells(row) for row in grid.head(_TOP).rows()]
     if not any(map(any, top)):
@@ -40,8 +56,7 @@ def find_table(
     if header and start + 2 < len(top) and _is_units(top[start], numeric):
         notes.append(f"Skipped a row of units: {listing(filter(None, top[start]), 3)}.")
         start += 1
-    frame = _without_empty_rows(grid.slice(start), layout is not None, notes)
-    frame = _without_total(frame, notes)
+    frame = _data_rows(grid.slice(start), layout is not None, last, notes)
     kept = [
         j
         for j, name in enumerate(names)
@@ -56,7 +71,22 @@ def find_table(
         frame = name_by_position(
             frame[:, : max(kept, default=0) + 1] if not layout else frame, layout
         )
-    return Table(frame, notes, header)
+        kept = list(range(frame.width))
+    return Table(frame, notes, header), dict(zip(frame.columns, kept, strict=True))
+
+
+def continue_table(
+    grid: pl.DataFrame, places: dict[str, int], predicting: bool, last: bool, notes: list[str]
+) -> pl.DataFrame:
+    """The rows of a later piece, with the columns that `find_table` found in the first."""
+    frame = _data_rows(grid, predicting, last, notes)
+    for j in () if predicting else set(range(frame.width)) - set(places.values()):
+        if not _blank(frame[:, j]).all():
+            raise InputError(
+                f"column {j + 1} has no name and is empty at the top of the file, but not further "
+                "down. Give it a name in a header."
+            )
+    return pl.DataFrame([frame[:, j].alias(name) for name, j in places.items()])
 
 
 def name_by_position(frame: pl.DataFrame, layout: Layout | None) -> pl.DataFrame:
@@ -159,6 +189,12 @@ def _is_units(row: Cells, numeric: list[int]) -> bool:
     )
 
 
+def _data_rows(frame: pl.DataFrame, predicting: bool, last: bool, notes: list[str]) -> pl.DataFrame:
+    if last or not predicting:
+        frame = _without_empty_rows(frame, predicting, notes)
+    return _without_total(frame, notes) if last else frame
+
+
 def _without_empty_rows(frame: pl.DataFrame, predicting: bool, notes: list[str]) -> pl.DataFrame:
     """When predicting, an empty row keeps its place, unless it is padding at the end."""
     empty = pl.int_range(frame.height, eager=True)
@@ -170,7 +206,7 @@ def _without_empty_rows(frame: pl.DataFrame, predicting: bool, notes: list[str])
         empty = empty if len(empty) > 1 else empty.clear()
     if empty.is_empty():
         return frame
-    notes.append(f"Skipped {counted(len(empty), 'empty row')}.")
+    notes.append(Counted("empty", len(empty), lambda n: f"Skipped {counted(n, 'empty row')}."))
     return frame.filter(~pl.int_range(pl.len()).is_in(empty.implode()))
 
 

@@ -50,14 +50,32 @@ def is_coded(cells: pl.Series) -> bool:
     return cells.dtype in (pl.Categorical, pl.Enum)
 
 
+def is_textual(cells: pl.Series) -> bool:
+    """Whether cells have a spelling, as opposed to a stored number or date."""
+    stored = (pl.Boolean, pl.Duration, pl.Null, pl.Date, pl.Datetime)
+    return not (cells.dtype.is_numeric() or cells.dtype in stored)
+
+
 def by_distinct(cells: pl.Series, convert: Callable[[pl.Series], pl.Series]) -> pl.Series:
     """`convert` applied to the cells as text, but computed once for each distinct value."""
-    if not is_coded(cells):
-        cells = as_text(cells).cast(coded())
-    distinct = cells.unique().drop_nulls()
+    if (low := _small_range(cells)) is not None:  # whole numbers serve as their own codes
+        codes = (cells.cast(pl.Int64) - low).cast(pl.UInt32)
+        used = codes.unique().drop_nulls()
+        distinct = (used.cast(pl.Int64) + low).cast(cells.dtype)
+    else:
+        cells = cells if is_coded(cells) else as_text(cells).cast(coded())
+        distinct = cells.unique().drop_nulls()
+        codes, used = cells.to_physical(), distinct.to_physical()
     converted = convert(distinct.cast(pl.String))
-    codes = distinct.to_physical().to_numpy()
-    places = np.zeros(int(codes.max(initial=0)) + 1, np.uint32)
-    places[codes] = np.arange(len(codes))
+    places = np.zeros(int(used.to_numpy().max(initial=0)) + 1, np.uint32)
+    places[used.to_numpy()] = np.arange(len(used))
     by_code = converted.extend_constant(None, 1).gather(places)
-    return by_code.gather(cells.to_physical()).alias(cells.name)
+    return by_code.gather(codes).alias(cells.name)
+
+
+def _small_range(cells: pl.Series) -> int | None:
+    """The least of whole numbers that span few values."""
+    if not (cells.dtype.is_integer() or cells.dtype == pl.Boolean) or not cells.count():
+        return None
+    low, high = int(cells.min()), int(cells.max())  # type: ignore[arg-type]
+    return low if high - low <= len(cells) and abs(low) < 1 << 62 else None
