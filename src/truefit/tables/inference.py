@@ -142,6 +142,8 @@ class Typist:
                 raise InputError(f"{column.describe_unread(*first)}.")
             self.table.notes.append(column.note_unread(*first))
             column = replace(column, lenient=True)
+        if column.kind == "boolean" and is_textual(cells):
+            column = replace(column, style="words")  # an export asks for such a column as text
         if kind is None and column.kind == "number":
             if values.min() == 0 and values.max() == 1 and is_whole(values):
                 column = replace(column, kind="boolean")

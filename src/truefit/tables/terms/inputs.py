@@ -20,6 +20,7 @@ def _names(names: str) -> pl.Series:
 _WEEKDAYS = _names("Thu Fri Sat Sun Mon Tue Wed")  # from 1 January 1970
 _MONTHS = _names("Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec")
 _HOURS = _names(" ".join(f"{hour:02}" for hour in range(24)))
+CYCLES = {"month": _MONTHS, "weekday": _WEEKDAYS, "hour": _HOURS, "clock hour": _HOURS}
 
 
 def _hour(hours: pl.Series) -> pl.Series:

@@ -16,8 +16,8 @@ from truefit.tables.terms.inputs import Input, Rows
 LONGEST = 8
 MOST_FEATURES = 1 << 22
 # In scripts without spaces each character is a token, so that n-grams find the words.
-_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"
-_TOKENS = {"word": rf"[\w--[{_UNSPACED}]]+|\S", "char": r"."}
+UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"
+_TOKENS = {"word": rf"[\w--[{UNSPACED}]]+|\S", "char": r"."}
 _GAP = re.compile(r"(?<=[\u0e00-\u0e7f\u3040-\u9fff]) (?=[\u0e00-\u0e7f\u3040-\u9fff])")
 
 
@@ -39,7 +39,7 @@ class Splitter:
     def for_words(cls, texts: pl.Series) -> "Splitter":
         """Words and pairs of them; where a token is one character, runs of three too."""
         some = texts.gather_every(len(texts) // 200 + 1)
-        unspaced = int(some.str.count_matches(f"[{_UNSPACED}]").sum())
+        unspaced = int(some.str.count_matches(f"[{UNSPACED}]").sum())
         return cls("word", 1, 3 if 2 * unspaced > int(some.str.len_chars().sum()) else 2)
 
     def count(self, texts: pl.Series) -> tuple[pl.Series, Any]:
@@ -69,8 +69,7 @@ class Splitter:
 
     def _tokens(self, texts: pl.Series) -> tuple[np.ndarray, np.ndarray, pl.Series]:
         """For each token its row and its position among the distinct tokens, and those tokens."""
-        text = pl.first().str.normalize("NFKC").str.to_lowercase()
-        text = text.str.replace_many(list("‘’“”–—"), list("''\"\"--"))
+        text = fold_text(pl.first())
         if self.unit == "char":
             text = " " + text.str.replace_all(r"\s+", " ").str.strip_chars() + " "
         else:  # telephone numbers and codes are all different, but their presence tells
@@ -79,6 +78,12 @@ class Splitter:
         row = np.repeat(np.arange(len(texts), dtype=np.int32), lists.list.len().to_numpy())
         spellings, token = _distinct(lists.explode().drop_nulls())
         return row, token, spellings
+
+
+def fold_text(text: pl.Expr) -> pl.Expr:
+    """In one Unicode form and case, with plain quotes and dashes."""
+    text = text.str.normalize("NFKC").str.to_lowercase()
+    return text.str.replace_many(list("‘’“”–—"), list("''\"\"--"))
 
 
 def _distinct(values: pl.Series) -> tuple[pl.Series, np.ndarray]:

@@ -6,18 +6,18 @@ import polars as pl
 
 from truefit.tables.values.cells import NO_VALUE, by_distinct, coded, tidy
 
-_CLOCK = (
+CLOCK = (
     r"(?<hour>\d\d?)[:.](?<minute>\d\d)(?:[:.](?<second>\d\d(?:[.,]\d+)?))? ?(?<half>am|pm)?"
     r" ?(?:z|utc|gmt)? ?(?:(?<sign>[-+])(?<hours>\d\d):?(?<minutes>\d\d)?)?"
 )
-_DATE = (
+DATE = (
     r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
     r"(?<a>\d{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?(?:[-/. 年]|\. )"
     r"(?<b>\d\d?|[a-z]{3,9}|\d{4})(?:st|nd|rd|th|月)?"
-    rf"(?:(?:[-/. 月]|[,.] )(?<c>\d{{1,4}})日?(?:(?:t|,? +){_CLOCK})?)?$"
+    rf"(?:(?:[-/. 月]|[,.] )(?<c>\d{{1,4}})日?(?:(?:t|,? +){CLOCK})?)?$"
 )
 _NAMES = "january february march april may june july august september october november december"
-_MONTHS = {name[:n]: i for i, name in enumerate(_NAMES.split(), 1) for n in (3, 4, 9)}
+MONTHS = {name[:n]: i for i, name in enumerate(_NAMES.split(), 1) for n in (3, 4, 9)}
 _SECONDS_A_DAY = 86_400
 
 
@@ -36,7 +36,7 @@ def _seconds() -> pl.Expr:
 
 def _days(fields: pl.DataFrame, order: str) -> pl.Series:
     a, b, c = (pl.col(name).cast(pl.Int32, strict=False) for name in "abc")
-    named_a, named_b = (pl.col(name).replace_strict(_MONTHS, default=None) for name in "ab")
+    named_a, named_b = (pl.col(name).replace_strict(MONTHS, default=None) for name in "ab")
     digits_a, digits_b, digits_c = (pl.col(name).str.len_chars() for name in "abc")
     century = pl.when(digits_c == 4).then(0).when(digits_c == 2).then(2000 - 100 * (c > 68))
 
@@ -67,7 +67,7 @@ def date_order(distinct: pl.Series) -> str | None:
     distinct = distinct.filter(distinct.str.contains(r"^\D*\d\d?[-/. ]+\d\d?[-/. ]"))
     if distinct.is_empty():
         return None
-    fields = _fields(distinct, _DATE)
+    fields = _fields(distinct, DATE)
     day_first, month_first = _days(fields, "dmy"), _days(fields, "mdy")
     if day_first.count() != month_first.count():
         return "dmy" if day_first.count() > month_first.count() else "mdy"
@@ -96,12 +96,12 @@ def _from_number(number: pl.Series) -> pl.Series:
 
 
 def parse_dates(distinct: pl.Series, order: str) -> pl.Series:
-    return _days(_fields(distinct, _DATE), order)
+    return _days(_fields(distinct, DATE), order)
 
 
 def parse_times(distinct: pl.Series) -> pl.Series:
     """Hours since midnight."""
-    fields = _fields(distinct, rf"^{_CLOCK}$")
+    fields = _fields(distinct, rf"^{CLOCK}$")
     return fields.select(pl.when(pl.col("hour").is_not_null()).then(_seconds() / 3600)).to_series()
 
 

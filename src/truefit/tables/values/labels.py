@@ -11,7 +11,7 @@ from truefit.tables.values.cells import NO_LABEL, by_distinct, coded, tidy
 
 TRUE = ("true", "yes", "y", "t", "on", "是")
 FALSE = ("false", "no", "n", "f", "off", "否")
-_WHOLE = re.compile(r"\+?(-?)0*(\d+)(?:[.,]0{0,2})?")
+WHOLE = re.compile(r"\+?(-?)0*(\d+)(?:[.,]0{0,2})?")
 
 
 def read_labels(column: pl.Series, missing: Sequence[str] = ()) -> pl.Series:
@@ -22,7 +22,7 @@ def read_labels(column: pl.Series, missing: Sequence[str] = ()) -> pl.Series:
 def label_key(label: str) -> str:
     """What is left without letter case, a final full stop and the style of a whole number."""
     key = " ".join(unicodedata.normalize("NFKC", label).casefold().replace("’", "'").split())
-    if whole := _WHOLE.fullmatch(key):
+    if whole := WHOLE.fullmatch(key):
         return whole[1] + whole[2]
     return key.removesuffix(".") or key
 
