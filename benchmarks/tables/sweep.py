@@ -44,7 +44,7 @@ SHAPES = {
 
 
 def make(shape: Shape) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Rows to fit and new rows: correlated numbers on many scales, skewed levels, a linear truth."""
+    """Rows to fit, and new ones: correlated numbers of all scales, and a linear truth."""
     rng, count = np.random.default_rng(0), shape.rows + _NEW_ROWS
     outputs = shape.classes if shape.classes > 2 else 1
     X = rng.normal(size=(count, shape.numbers)) + 0.5 * rng.normal(size=(count, 1))
@@ -84,17 +84,26 @@ def race(name: str, sides: list[str]) -> None:
     train, new = make(shape)
     row, classify, theirs = new.iloc[0].drop("y").to_dict(), shape.classes > 0, None
     for side in sides:
-        fit(side, make(shape._replace(rows=500, numbers=3, classes=min(shape.classes, 3)))[0], classify)
+        fit(
+            side,
+            make(shape._replace(rows=500, numbers=3, classes=min(shape.classes, 3)))[0],
+            classify,
+        )
         seconds, model = clock(partial(fit, side, train, classify))
         predict = model.predict_proba if classify else model.predict
         one = partial(predict, row)
         if side == "scikit-learn":
             one = partial(predict, new.iloc[:1])  # it is spared making the frame
-        times = [seconds, *(clock(job)[0] for job in (one, *(partial(predict, f) for f in (new[:100], train))))]
+        times = [
+            seconds,
+            *(clock(job)[0] for job in (one, *(partial(predict, f) for f in (new[:100], train)))),
+        ]
         theirs = theirs or times
         cells = [f"{1000 * t:,.3g} ms" if t < 1 else f"{t:.3g} s" for t in times]
         if times is not theirs:
-            cells = [f"{cell} ({a / b:.1f}×)" for cell, a, b in zip(cells, theirs, times, strict=True)]
+            cells = [
+                f"{cell} ({a / b:.1f}×)" for cell, a, b in zip(cells, theirs, times, strict=True)
+            ]
         if classify:
             known = new[new.y.isin(model.classes_)]
             loss = log_loss(known.y, predict(known), labels=model.classes_)
@@ -105,7 +114,8 @@ def race(name: str, sides: list[str]) -> None:
 
 def main(names: list[str]) -> None:
     warnings.simplefilter("ignore")
-    print("| Table | Side | Fit | One row | 100 rows | All rows | Loss |\n|---|---|--:|--:|--:|--:|--:|")
+    print("| Table | Side | Fit | One row | 100 rows | All rows | Loss |")
+    print("|---|---|--:|--:|--:|--:|--:|")
     for name in names or SHAPES:
         race(name, ["scikit-learn", "truefit --linear", "truefit"])
 

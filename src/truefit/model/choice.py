@@ -66,10 +66,12 @@ class Chooser:
             or len(sample) < _FEWEST_SEARCH_ROWS
         ):
             return Choice(linear, near, tuning, account)
-        gain, curved, bent = self._clear_gain(linear, sample, splits)
-        if gain and len(splits) > 1:
-            curved = self._search(linear, sample)
-        if not gain or curved is None:
+        # With several folds, search all rows first: if that finds nothing, the folds are spared.
+        whole = self._search(linear, sample) if len(splits) > 1 else None
+        gain, curved, bent = 0.0, None, None
+        if whole or len(splits) == 1:
+            gain, curved, bent = self._clear_gain(linear, sample, splits)
+        if not gain or (curved := whole or curved) is None:
             return Choice(
                 linear, near, tuning, f"{account} Curves and interactions were no clear gain."
             )
@@ -98,15 +100,17 @@ class Chooser:
 
     def _clear_gain(
         self, linear: Recipe, sample: Sample, splits: list[Split]
-    ) -> tuple[float, Recipe | None, AnyPredictor]:
+    ) -> tuple[float, Recipe | None, AnyPredictor | None]:
         """The share of the loss that curves save, or 0 if that is within its standard error.
 
         The search uses the target, so each fold runs its own.
         """
 
-        def judge(split: Split) -> tuple[list[np.ndarray], Recipe | None, AnyPredictor]:
+        def judge(split: Split) -> tuple[list[np.ndarray], Recipe | None, AnyPredictor | None]:
             train, test = map(sample.take, split)
             curved = self._search(linear, train)
+            if curved is None and len(splits) == 1:
+                return [np.zeros(len(test))] * 2, None, None
             fits = [self.learner.fit(r, train, tol=ROUGH).predictor for r in (linear, curved) if r]
             pair = [row_losses(test.y, fit.scores(test.rows), sample.classes > 0) for fit in fits]
             return [pair[0], pair[0] - pair[-1]], curved, fits[-1]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations
 from typing import Any
 
@@ -11,7 +12,7 @@ from truefit.model.sample import Sample
 from truefit.tables.features import spans, to_design, variances
 from truefit.tables.terms.base import Term
 from truefit.tables.terms.inputs import Rows
-from truefit.tables.terms.numeric import Slope
+from truefit.tables.terms.numeric import Slope, Slopes
 
 
 @dataclass(frozen=True)
@@ -47,9 +48,22 @@ class Predictor:
     def weights(self) -> Iterator[tuple[Term, np.ndarray]]:
         return ((term, self.coef[span]) for term, span in spans(self.terms))
 
+    @cached_property
+    def _plan(self) -> tuple[Slopes, list[tuple[Term, np.ndarray]]]:
+        """The columns' own slopes together, and the other terms that have any weight."""
+        slopes, others = {}, []
+        for term, span in spans(self.terms):
+            if isinstance(term, Slope) and not term.source.part:
+                slopes[span.start] = term
+            elif self.coef[span].any():
+                others.append((term, self.coef[span]))
+        return Slopes(list(slopes.values()), self.coef[list(slopes)]), others
+
     def scores(self, rows: Rows) -> np.ndarray:
-        total = np.tile(self.intercept, (rows.count, 1))
-        for term, coef in self.weights():
+        slopes, others = self._plan
+        total = self.intercept[None].repeat(rows.count, axis=0)
+        slopes.add_to(total, rows)
+        for term, coef in others:
             total += term.encode(rows) @ coef
         return self.link(total) if self.link else total
 
@@ -134,8 +148,13 @@ def score_count(predictor: AnyPredictor) -> int:
     return len(predictor.intercept) if isinstance(predictor, Predictor) else 1
 
 
+def likeliest(scores: np.ndarray) -> np.ndarray:
+    """The position of each row's predicted class."""
+    return (scores[:, 0] > 0).astype(np.intp) if scores.shape[1] == 1 else scores.argmax(axis=1)
+
+
 def log_probabilities(scores: np.ndarray) -> np.ndarray:
     if scores.shape[1] == 1:
-        return -np.logaddexp(0, np.hstack([scores, -scores]))
+        return -np.logaddexp(0, scores * (1.0, -1.0))
     shifted = scores - scores.max(axis=1, keepdims=True)
     return shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True))

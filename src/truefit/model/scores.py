@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from truefit.model.predictor import log_probabilities
+from truefit.model.predictor import likeliest, log_probabilities
 
 
 def row_losses(y: np.ndarray, scores: np.ndarray, classify: bool) -> np.ndarray:
@@ -33,7 +33,7 @@ def measure(
         metrics = {"rmse": loss**0.5, "mae": mean(np.abs(y - scores[:, 0]))}
         variance = mean(np.square(y - mean(y)))
         return metrics | ({"r2": 1 - loss / variance} if np.ptp(y) else {})
-    metrics = {"accuracy": mean(log_probabilities(scores).argmax(axis=1) == y), "log_loss": loss}
+    metrics = {"accuracy": mean(likeliest(scores) == y), "log_loss": loss}
     if scores.shape[1] == 1 and np.ptp(y):
         false, true = roc_curve(y, scores[:, 0], np.ones(len(y)) if weight is None else weight)
         metrics["auc"] = float(np.trapezoid(true, false))

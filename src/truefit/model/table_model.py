@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,11 +15,18 @@ from truefit.model import file
 from truefit.model.insight.explain import Explainer
 from truefit.model.insight.figures import Figures
 from truefit.model.insight.shares import Averages
-from truefit.model.predictor import AnyPredictor, Predictor, log_probabilities, score_count
+from truefit.model.predictor import (
+    AnyPredictor,
+    Predictor,
+    likeliest,
+    log_probabilities,
+    score_count,
+)
 from truefit.model.scores import measure
 from truefit.model.summary import HeldOut, Summary
 from truefit.tables.columns import Column, read_columns
 from truefit.tables.files.atomic import replacing
+from truefit.tables.plain import PlainReader
 from truefit.tables.reading import read_table, to_series
 from truefit.tables.table import Layout, ReadOptions, Table, counted, listing, warn_of
 from truefit.tables.target import Target, read_weights, usable_rows
@@ -73,7 +81,7 @@ class TableModel:
         scores = self.decision_function(data, **reading).reshape(-1, len(self.baseline))
         if self.target.classes is None:
             return scores[:, 0]
-        return self.target.classes[log_probabilities(scores).argmax(axis=1)]
+        return self.target.classes[likeliest(scores)]
 
     def predict_proba(self, data: Any, **reading: Any) -> np.ndarray:
         """The probability of each of `classes_`, for each row."""
@@ -84,9 +92,14 @@ class TableModel:
 
     def decision_function(self, data: Any, **reading: Any) -> np.ndarray:
         """The score or log odds of each row; one for each class where there are more than two."""
-        table, options = self.read(data, reading)
-        scores = self.scores(table, options)
-        warn_of(table.notes)
+        notes: list[str] = []
+        if not reading and (rows := self._plain.read(data, notes)):
+            scores = self.predictor.scores(rows)
+            self._note_unseen(rows, notes)
+        else:
+            table, options = self.read(data, reading)
+            scores, notes = self.scores(table, options), table.notes
+        warn_of(notes)
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
     def evaluate(self, data: Any, weight: str | None = None, **reading: Any) -> dict[str, float]:
@@ -139,6 +152,10 @@ class TableModel:
         options = ReadOptions(**reading)
         return read_table(data, options, layout=self.layout), options
 
+    @cached_property
+    def _plain(self) -> PlainReader:
+        return PlainReader(self.columns)
+
     def explainer(self, label: Any = None) -> Explainer:
         return Explainer(self.predictor, self.averages, self.columns, self.target.labels, label)
 
@@ -171,7 +188,7 @@ class TableModel:
             results = {"prediction": pl.Series(scores[:, 0])}
         else:
             logs = log_probabilities(scores)
-            results = {"prediction": to_series(self.target.classes).gather(logs.argmax(axis=1))}
+            results = {"prediction": to_series(self.target.classes).gather(likeliest(scores))}
             for label, chances in zip(self.target.labels, np.exp(logs.T), strict=True):
                 results[f"probability_{label}"] = pl.Series(chances)
         if explainer:
@@ -200,15 +217,16 @@ class TableModel:
 
     def _note_unseen(self, rows: Rows, notes: list[str]) -> None:
         """Many unknown values in a column that had no rare ones suggest another coding."""
-        for term in self.predictor.terms:
-            if isinstance(term, Levels) and not term.other and not term.source.part:
-                values = rows[term.source]
-                unseen = values.filter(term.codes(rows) < 0).drop_nulls()
-                if len(unseen) > max(10, rows.count / 4):
+        limit = max(10, rows.count / 4)
+        for term in self.predictor.terms if rows.count > limit else ():
+            if not isinstance(term, Levels) or term.other or term.source.part:
+                continue
+            if np.count_nonzero(unknown := term.codes(rows) < 0) > limit:
+                unseen = rows[term.source].filter(unknown).drop_nulls()
+                if len(unseen) > limit:
                     notes.append(
-                        f"In column {term.source.column!r}, {counted(len(unseen), 'row')} "
-                        "have values "
-                        "that the model never saw: "
+                        f"In column {term.source.column!r}, {counted(len(unseen), 'row')} have "
+                        "values that the model never saw: "
                         f"{listing(unseen.unique(maintain_order=True), 3)}."
                     )
 

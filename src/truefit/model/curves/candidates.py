@@ -1,6 +1,7 @@
 """The curves and interactions on offer, and a quick estimate of what each would gain."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,7 +25,13 @@ _BLOCK_ROWS = 4096
 
 class Offer(NamedTuple):
     gain: float  # in log evidence
+    rivals: int  # the terms of its kind that were screened
     prior: Prior
+
+    @property
+    def beyond_chance(self) -> bool:
+        """Among m useless terms, the largest Bayes factor seldom reaches m."""
+        return self.gain > np.log(self.rivals)
 
 
 def curves_of(term: Term, rows: Rows) -> list[Spline]:
@@ -80,27 +87,35 @@ class Screen:
 
     def __init__(self, curves: Sequence[Spline], factors: Sequence[Factor], rows: Rows) -> None:
         self.curves, self.factors, self.rows = curves, factors, rows
-        self.curve_basis = to_sparse(curves, rows) if curves else None
         self.pair_basis = to_sparse(factors, rows).astype(np.float32) if factors else None
 
     def curve_offers(self, residuals: Residuals) -> Iterator[Offer]:
-        if self.curve_basis is None:
+        if not self.curves:
             return
-        pull = np.square(self.curve_basis.T @ residuals.slope).sum(axis=1) / residuals.noise
-        stiffness = self.curve_basis.power(2).T @ residuals.curvature
-        gains, penalties = _best_gains(pull, stiffness, self.curves, residuals)
+        pulls, stiffness = [], []
+        for curve in self.curves:
+            block = curve.encode(self.rows)
+            pulls.append(np.square(block.sums(residuals.slope)).sum(axis=1) / residuals.noise)
+            squares = replace(block, value=np.square(block.value))
+            stiffness.append(squares.sums(residuals.curvature[:, None])[:, 0])
+        gains, penalties = _best_gains(
+            np.concatenate(pulls), np.concatenate(stiffness), self.curves, residuals
+        )
         for curve, gain, penalty in zip(self.curves, gains, penalties, strict=True):
-            yield Offer(gain, Prior(curve, 1.0, 1 / penalty, _CURVE_HURDLE))
+            yield Offer(gain, len(gains), Prior(curve, 1.0, 1 / penalty, _CURVE_HURDLE))
 
     def pair_offers(self, residuals: Residuals) -> Iterator[Offer]:
         if self.pair_basis is None:
             return
         gains, penalties = _best_gains(*self._pair_sums(residuals), self.factors, residuals)
-        for i, j in zip(*np.nonzero(np.triu(gains > 0, 1)), strict=True):
+        sources = np.unique([str(f.source) for f in self.factors], return_inverse=True)[1]
+        widths = np.array([factor.width for factor in self.factors])
+        allowed = np.triu((sources[:, None] != sources) & (np.outer(widths, widths) <= _PAIR_WIDTH))
+        rivals = int(allowed.sum())
+        for i, j in zip(*np.nonzero(allowed & (gains > 0)), strict=True):
             pair = Product(self.factors[i], self.factors[j])
-            if pair.left.source != pair.right.source and pair.width <= _PAIR_WIDTH:
-                prior = Prior(pair, scale_of(pair, self.rows), 1 / penalties[i, j], _PAIR_HURDLE)
-                yield Offer(gains[i, j], prior)
+            prior = Prior(pair, scale_of(pair, self.rows), 1 / penalties[i, j], _PAIR_HURDLE)
+            yield Offer(gains[i, j], rivals, prior)
 
     def _pair_sums(self, residuals: Residuals) -> tuple[np.ndarray, np.ndarray]:
         """The squared gradient and the curvature for each product of two centred features."""

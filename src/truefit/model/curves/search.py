@@ -61,6 +61,8 @@ def search(learner: Learner, linear: Recipe, sample: Sample) -> Recipe | None:
             ]
             screen = Screen(curves, factors, rows)
         offers = [*screen.curve_offers(residuals), *screen.pair_offers(residuals)]
+        if not tried and not any(offer.beyond_chance for offer in offers):
+            offers = []  # weighing them is most of the cost, and they are all as good as noise
         added = _accept(offers, priors, tried, len(sample))
         if not added and round_:
             break
@@ -102,7 +104,7 @@ def _accept(
     room = min(_ADDED_WIDTH, 2 * rows) - sum(p.term.width for p in priors if p.hurdle is not None)
     added: list[Prior] = []
     pairs: set[frozenset[object]] = set()
-    for gain, prior in sorted(offers, key=lambda offer: -offer.gain):
+    for gain, _, prior in sorted(offers, key=lambda offer: -offer.gain):
         term, pair = prior.term, frozenset(prior.term.sources)
         if gain <= 0 or term.width > room or term in tried or pair in pairs:
             continue

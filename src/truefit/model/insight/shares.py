@@ -50,8 +50,9 @@ class Share:
 
 def factor_means(predictor: Predictor, sample: Sample) -> np.ndarray:
     weight = sample.weights
-    blocks = (Slots.of(factor.encode(sample.rows)) for factor in _factors(predictor))
-    sums = [np.bincount(b.index.ravel(), (b.value * weight).ravel(), b.width) for b in blocks]
+    sums = [
+        Slots.of(f.encode(sample.rows)).sums(weight[:, None])[:, 0] for f in _factors(predictor)
+    ]
     return np.concatenate([[], *sums]) / weight.sum()
 
 

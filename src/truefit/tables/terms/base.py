@@ -21,11 +21,25 @@ class Slots:
     def of(cls, block: "Slots | np.ndarray") -> "Slots":
         if isinstance(block, Slots):
             return block
+        if block.shape[1] == 1:
+            return cls(np.zeros((1, len(block)), np.int32), block.T, 1)
         index = np.broadcast_to(np.arange(block.shape[1], dtype=np.int32), block.shape)
         return cls(index.T, block.T, block.shape[1])
 
     def __matmul__(self, coef: np.ndarray) -> np.ndarray:
-        return (self.value[..., None] * coef.take(self.index, axis=0)).sum(axis=0)
+        return np.einsum("sr,srk->rk", self.value, coef.take(self.index, axis=0))
+
+    def sums(self, values: np.ndarray) -> np.ndarray:
+        """The transpose times `values`, which has a row for each row."""
+        if values.shape[1] == 1:
+            return np.bincount(self.index.ravel(), (self.value * values.T).ravel(), self.width)[
+                :, None
+            ]
+        from scipy import sparse
+
+        starts = np.arange(0, self.index.size + 1, len(self.index))
+        parts = self.value.T.ravel().astype(float), self.index.T.ravel(), starts
+        return sparse.csc_array(parts, (self.width, len(values))) @ values
 
     def times(self, other: "Slots") -> "Slots":
         """Every product of one of these features with one of the other's."""

@@ -1,6 +1,6 @@
 """What terms read: a column's values, or a part of a date such as its weekday."""
 
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
@@ -8,8 +8,11 @@ from typing import Any, TypeVar
 import numpy as np
 import polars as pl
 
+from truefit.tables.values.labels import Lookup
+
 T = TypeVar("T")
 
+MISSING = -2
 DAYS_A_YEAR = 365.2425
 
 
@@ -95,6 +98,17 @@ class Rows:
 
     def numbers(self, source: Input, fill: float) -> np.ndarray:
         return self.shared((source, fill), lambda rows: rows[source].fill_null(fill).to_numpy())
+
+    def matrix(self, columns: Sequence[str], fills: np.ndarray) -> np.ndarray:
+        """The `numbers` of several columns, as a new array of columns × rows."""
+        return np.array(list(map(self.numbers, map(Input, columns), fills.tolist())))
+
+    def absent(self, source: Input) -> np.ndarray:
+        return self.shared((source, "absent"), lambda rows: rows[source].is_null().to_numpy())
+
+    def positions(self, source: Input, lookup: Lookup) -> np.ndarray:
+        """Of each row's label in `lookup`: -1 if it is unknown, or else MISSING."""
+        return lookup.positions(self[source]).fill_null(MISSING).to_numpy()
 
     def once(self, key: Hashable, derive: Callable[[], T]) -> T:
         if key not in self._derived:

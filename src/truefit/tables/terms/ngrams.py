@@ -164,12 +164,23 @@ class Ngrams(Term):
     def _known(self) -> pl.Series:
         return pl.Series(self.vocabulary, dtype=pl.String)
 
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        return dict(zip(self.vocabulary, range(self.width), strict=True))
+
+    def _features(self, grams: pl.Series) -> np.ndarray:
+        if self.hashed:
+            return _buckets(grams, self.width)
+        if 5 * len(grams) < self.width:  # a join would pass over the whole vocabulary
+            return np.array([self._places.get(gram, -1) for gram in grams.to_list()], np.int32)
+        return _positions(grams, self._known)
+
     def encode(self, rows: Rows) -> Any:
         return rows.shared(self, self._tf_idf)
 
     def _tf_idf(self, rows: Rows) -> Any:
         grams, counts = _counts(self.source, rows, self.splitter)
-        feature = _buckets(grams, self.width) if self.hashed else _positions(grams, self._known)
+        feature = self._features(grams)
         matrix = _regroup(counts, feature, self.width)
         value = (1 + np.log(matrix.data, dtype=np.float64)) * self.idf[matrix.indices]
         row = np.repeat(np.arange(rows.count), np.diff(matrix.indptr))

@@ -9,6 +9,8 @@ from truefit.tables.terms.numeric import Missing, Slope, Spline
 
 Factor = Slope | Missing | Spline | Levels
 
+_KEPT_ROWS = 5000
+
 
 @dataclass(frozen=True)
 class Product(Term):
@@ -29,4 +31,11 @@ class Product(Term):
         return [f"{left} × {right}" for left in self.left.names() for right in self.right.names()]
 
     def encode(self, rows: Rows) -> Slots:
-        return Slots.of(self.left.encode(rows)).times(Slots.of(self.right.encode(rows)))
+        return _slots(self.left, rows).times(_slots(self.right, rows))
+
+
+def _slots(factor: Factor, rows: Rows) -> Slots:
+    """Interactions share their factors, which are kept if they are small."""
+    if rows.count > _KEPT_ROWS:
+        return Slots.of(factor.encode(rows))
+    return rows.once((factor, "slots"), lambda: Slots.of(factor.encode(rows)))
