@@ -16,7 +16,7 @@ from dataclasses import replace
 import numpy as np
 
 from truefit.arrays import Array
-from truefit.losses import Loss
+from truefit.losses import Insensitive, Loss
 from truefit.problem import Data, Problem
 from truefit.problem.data import require_finite
 from truefit.problem.duality import duality_gap
@@ -28,41 +28,50 @@ Solve = Callable[[Problem, Goal, Array | None], Solution]
 
 ROUNDS = 50
 LONGEST = float(np.log(30))  # step in log σ: from further off, Newton's method has a poor start
-ROUGH_ROUNDS = 3
+ROUGH = (3e-2, 1e-4, 1e-5)  # the tolerances of the first rounds
 NEAR = 1e-3  # the drift in log σ below which a round is worth proving
 
 
 def with_free_scale(solve: Solve, problem: Problem, start: Array | None, goal: Goal) -> Solution:
-    data = problem.data
-    coef = problem.start().coef if start is None else problem.penalty.clip(start)
-    usual = _usual_scale(problem)
-    search = _Search(max(_judge(problem, coef, usual)[0], 1e-3 * usual))
-    wanted = goal.aim(data.entries < SMALL, 1e-11)
+    wanted = goal.aim(problem.data.entries < SMALL, 1e-11)
+    fine = replace(goal, tol=0.3 * goal.tol, keep_dual=True, hurry=wanted == goal.tol)
+    coef = problem.start().coef
+    usual = scale = _judge(problem, coef, np.inf)[0]
+    if start is not None:
+        scale = _judge(problem, coef := problem.penalty.clip(start), np.inf)[0]
+    search = _Search(scale, usual or _mean_error(problem))
     best, least, bound, gap, steps, stalls = coef, np.inf, 0.0, np.inf, 0, 0
     for round_ in range(ROUNDS):
-        exact = round_ >= ROUGH_ROUNDS or abs(search.drift) < NEAR or bool(goal.max_iter)
-        aim = replace(goal, tol=min(0.3 * goal.tol, 1e-6), keep_dual=True, hurry=True)
-        if wanted < goal.tol:
-            aim = replace(aim, tol=1e-10, hurry=False)
-        aim = aim if exact else replace(goal, tol=(3e-2, 1e-4, 1e-5)[round_], prove=False)
+        exact = round_ >= len(ROUGH) or abs(search.drift) < NEAR or bool(goal.max_iter)
+        exact = exact or not search.scale
+        aim = fine if exact else replace(goal, tol=ROUGH[round_], prove=False)
         aim = replace(aim, max_iter=goal.max_iter and goal.max_iter - steps)
-        fixed = problem.with_loss(problem.loss.at_scale(search.scale))
-        found = solve(fixed, aim, coef)
+        found = _solve_at(solve, problem, search.scale, aim, coef)
         coef, steps = found.coef, steps + found.certificate.iterations
-        scale, value = _judge(problem, coef, search.scale)
+        scale, value = _judge(problem, coef, search.scale or np.inf)
         if value < least * (1 + 1e-14):
             best, least = coef, value
         if exact:
-            bound = max(bound, _dual_value(problem, fixed, found))
+            bound = max(bound, _dual_value(problem, search.scale, found))
             before, gap = gap, problem.relative(least - bound, least)
             gap = 0.0 if least <= PERFECT_FIT * problem.null_loss else gap
             stalls = stalls + 1 if gap > 0.9 * before else 0
-            spent = steps >= (goal.max_iter or np.inf)
-            if gap <= wanted or spent or stalls > (1 if gap <= goal.tol else 8):
+            settled = gap <= goal.tol and (stalls or not search.scale)
+            if gap <= wanted or settled or stalls > 8 or steps >= (goal.max_iter or np.inf):
                 break
         search.advance(scale, exact)
-    method = f"{found.certificate.method} with a search for the scale"
+    method = f"{found.certificate.method}, and a search for the scale"
     return Solution(best, goal.certify(gap, method, steps))
+
+
+def _solve_at(solve: Solve, problem: Problem, scale: float, goal: Goal, start: Array) -> Solution:
+    if scale:
+        return solve(problem.with_loss(problem.loss.at_scale(scale)), goal, start)
+    # At σ = 0 the loss is a multiple of the absolute error.
+    slope = problem.loss.feasible(np.array(np.inf), np.zeros(0))
+    absolute = Problem(problem.data, Insensitive(), problem.penalty.scaled(float(1 / slope)))
+    found = solve(absolute, goal, start)
+    return replace(found, dual=None if found.dual is None else slope * found.dual)
 
 
 def at_null_scale(solve: Solve, problem: Problem) -> Problem:
@@ -70,7 +79,7 @@ def at_null_scale(solve: Solve, problem: Problem) -> Problem:
     coef, free = problem.origin(), np.flatnonzero(problem.penalty.free)
     if len(free):
         coef[:, free] = solve(problem.columns(free), Goal(tol=1e-10), None).coef
-    usual = _usual_scale(problem)
+    usual = _mean_error(problem)
     scale = max(_judge(problem, coef, usual)[0], 1e-6 * usual)
     return Problem(problem.data, problem.loss.at_scale(scale), problem.penalty)
 
@@ -115,17 +124,17 @@ def _judge(problem: Problem, coef: Array, guess: float) -> tuple[float, float]:
     return loss.scale, float(data.total(terms)[0] + problem.penalty.value(coef))
 
 
-def _usual_scale(problem: Problem) -> float:
+def _mean_error(problem: Problem) -> float:
     return problem.null_loss / problem.data.total_weight or 1.0
 
 
-def _dual_value(problem: Problem, fixed: Problem, found: Solution) -> float:
+def _dual_value(problem: Problem, scale: float, found: Solution) -> float:
     """A lower bound on the objective."""
     data, coef = problem.data, found.coef
 
     def dual(block: Data) -> Array:
         if found.dual is None:
-            return fixed.loss.evaluate(block.design.matvec(coef), block.y)[1]
+            return problem.loss.at_scale(scale).evaluate(block.design.matvec(coef), block.y)[1]
         return found.dual[:, block.span]
 
     (size,) = data.total(lambda block: (block.weighted_sum(np.square(dual(block)))[0],))
@@ -138,24 +147,33 @@ def _dual_value(problem: Problem, fixed: Problem, found: Solution) -> float:
 
 
 class _Search:
-    """Finds the σ with no drift, the drift being the change in log σ that its fit asks for."""
+    """Finds the σ with no drift, the drift being the change in log σ that its fit asks for.
 
-    def __init__(self, scale: float) -> None:
-        self.scale, self.drift = scale, np.inf
+    Where much of y can be fitted exactly, σ drifts down for ever. So at any sign of that, zero is
+    tried, once.
+    """
+
+    def __init__(self, scale: float, usual: float) -> None:
+        self.scale, self.drift = scale * (scale > 1e-5 * usual), np.inf
         self._step = 0.0  # the last, if both of its ends were fitted exactly
         self._low, self._high = 0.0, np.inf
+        self._after_zero = 0.0 if self.scale else 0.03 * usual
 
     def advance(self, asked: float, exact: bool) -> None:
-        drift = float(np.log(max(asked / self.scale, 1e-3)))
-        step = drift
-        if self._step:
-            step /= np.clip((self.drift - drift) / self._step, 1e-3, 1)
+        if not self.scale:
+            self.scale = self._after_zero
+            return
+        drift = float(np.log(max(asked / self.scale, 1e-30)))
+        give = np.clip((self.drift - drift) / self._step, 1e-3, 1) if self._step else 1.0
         if exact:
             self._low, self._high = (
                 (self.scale, self._high) if drift > 0 else (self._low, self.scale)
             )
-        scale = self.scale * float(np.exp(np.clip(step, -LONGEST, LONGEST)))
+        scale = self.scale * float(np.exp(np.clip(drift / give, -LONGEST, LONGEST)))
         if not self._low <= scale <= self._high:
             scale = (self._low * self._high) ** 0.5
         self._step = float(np.log(scale / self.scale)) * exact
         self.scale, self.drift = scale, drift
+        sinking = not asked or (give < 0.3 and drift / give < -1.5)
+        if sinking and not self._low and not self._after_zero:
+            self.scale, self._after_zero = 0.0, scale
