@@ -13,7 +13,6 @@ from truefit.tables.terms.ngrams import Ngrams
 from truefit.tables.terms.numeric import Missing, Spline
 from truefit.tables.terms.product import Product
 from truefit.tables.terms.vectors import Sentences, Topics
-from truefit.tables.values.labels import count_labels
 
 _STYLES = {",": "decimal comma", "dmy": "day first", "mdy": "month first"}
 
@@ -41,14 +40,12 @@ def _facts(term: Term, rows: Rows) -> list[str]:
         return ["curve" if isinstance(term, Spline) else "interaction"]
     if term.source.part:
         return [term.source.part.replace("cosine", "cycle").replace("sine", "cycle")]
-    absent = rows[term.source].null_count()
+    absent = rows.missing(term.source)
     match term:
         case Missing():
             return [f"{absent:,} missing (filled with the median, and flagged)"]
         case Levels():
-            counts, merged = rows.once(
-                (term.source, "counts"), lambda: count_labels(rows[term.source])
-            )
+            counts, merged = rows.labels(term.source)
             return [
                 counted(len(counts), "level"),
                 f"{len(counts) - len(term.levels):,} rare ones pooled" * term.other,

@@ -1,8 +1,14 @@
 """How good predictions are. NumPy alone, so that `truefit evaluate` starts quickly."""
 
+from dataclasses import dataclass
+from typing import NamedTuple
+
 import numpy as np
 
 from truefit.model.predictor import likeliest, log_probabilities
+
+_MOST_SCORES = 1 << 16
+_FINEST_STEP = 2.0**-40
 
 
 def row_losses(y: np.ndarray, scores: np.ndarray, classify: bool) -> np.ndarray:
@@ -24,20 +30,83 @@ def measure(
     y: np.ndarray, scores: np.ndarray, weight: np.ndarray | None, classify: bool
 ) -> dict[str, float]:
     """The metrics that are defined for these rows."""
+    return Marks.of(y, scores, weight, classify).metrics()
 
-    def mean(values: np.ndarray) -> float:
-        return float(np.average(values, weights=weight))
 
-    loss = mean(row_losses(y, scores, classify))
-    if not classify:
-        metrics = {"rmse": loss**0.5, "mae": mean(np.abs(y - scores[:, 0]))}
-        variance = mean(np.square(y - mean(y)))
-        return metrics | ({"r2": 1 - loss / variance} if np.ptp(y) else {})
-    metrics = {"accuracy": mean(likeliest(scores) == y), "log_loss": loss}
-    if scores.shape[1] == 1 and np.ptp(y):
-        false, true = roc_curve(y, scores[:, 0], np.ones(len(y)) if weight is None else weight)
-        metrics["auc"] = float(np.trapezoid(true, false))
-    return metrics
+@dataclass(frozen=True)
+class Marks:
+    """What the metrics need to know of some rows. Those of several pieces add up."""
+
+    weight: float
+    means: dict[str, float]
+    variance: float  # of y about `means["y"]`
+    ends: tuple[float, float]  # of y
+    ranking: "Ranking | None"
+
+    @classmethod
+    def of(
+        cls, y: np.ndarray, scores: np.ndarray, weight: np.ndarray | None, classify: bool
+    ) -> "Marks":
+        def mean(values: np.ndarray) -> float:
+            return float(np.average(values, weights=weight))
+
+        means = {"y": mean(y), "loss": mean(row_losses(y, scores, classify))}
+        if classify:
+            means["accuracy"] = mean(likeliest(scores) == y)
+        else:
+            means["mae"] = mean(np.abs(y - scores[:, 0]))
+        weights = np.ones(len(y)) if weight is None else weight
+        binary = classify and scores.shape[1] == 1
+        ranking = Ranking(y, scores[:, 0], weights) if binary else None
+        variance = mean(np.square(y - means["y"]))
+        return cls(float(weights.sum()), means, variance, (y.min(), y.max()), ranking)
+
+    def __add__(self, other: "Marks") -> "Marks":
+        weight = self.weight + other.weight
+        share = other.weight / weight
+        gaps = {name: other.means[name] - mean for name, mean in self.means.items()}
+        within = self.variance + share * (other.variance - self.variance)
+        return Marks(
+            weight,
+            {name: mean + share * gaps[name] for name, mean in self.means.items()},
+            within + share * (1 - share) * gaps["y"] ** 2,
+            (min(self.ends + other.ends), max(self.ends + other.ends)),
+            self.ranking and other.ranking and self.ranking.plus(other.ranking),
+        )
+
+    def metrics(self) -> dict[str, float]:
+        loss, varies = self.means["loss"], self.ends[0] < self.ends[1]
+        if "mae" in self.means:
+            metrics = {"rmse": loss**0.5, "mae": self.means["mae"]}
+            return metrics | ({"r2": 1 - loss / self.variance} if varies else {})
+        metrics = {"accuracy": self.means["accuracy"], "log_loss": loss}
+        if self.ranking and varies:
+            false, true = roc_curve(*self.ranking[:3])
+            metrics["auc"] = float(np.trapezoid(true, false))
+        return metrics
+
+
+class Ranking(NamedTuple):
+    """Rows, or runs of them with one label and nearly one score, for the area under the curve."""
+
+    positive: np.ndarray
+    score: np.ndarray
+    weight: np.ndarray
+    step: float = 0.0  # a power of two, to which the scores are rounded down
+
+    def plus(self, other: "Ranking") -> "Ranking":
+        positive, score, weight = map(np.concatenate, zip(self[:3], other[:3], strict=True))
+        step = max(self.step, other.step)
+        if len(score) > 2 * _MOST_SCORES and not step:
+            low, high = np.quantile(score, [0.001, 0.999])
+            step = 2.0 ** np.floor(np.log2(max((high - low) / _MOST_SCORES, _FINEST_STEP)))
+        while len(score) > 2 * _MOST_SCORES:
+            levels, level = np.unique(np.floor(score / step) * step, return_inverse=True)
+            totals = np.bincount(2 * level + (positive == 1), weight)
+            runs = np.flatnonzero(totals)
+            positive, score, weight = runs % 2, levels[runs // 2], totals[runs]
+            step *= 2 if len(score) > 2 * _MOST_SCORES else 1
+        return Ranking(positive, np.floor(score / step) * step if step else score, weight, step)
 
 
 def roc_curve(

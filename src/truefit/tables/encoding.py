@@ -54,7 +54,7 @@ def learn_terms(column: Column, rows: Rows, text: TextOptions) -> list[Term]:
             return [Pairs.learn(source, rows)]
     values = rows[source]
     parts = {"date": _date_parts(values), "time": ["", "clock hour"]}.get(column.kind, [""])
-    terms = [Missing(source)] if values.null_count() else []
+    terms = [Missing(source)] if rows.missing(source) else []
     for part in (Input(column.name, part) for part in parts):
         derived = rows[part]
         if derived.min() == derived.max():
@@ -62,7 +62,7 @@ def learn_terms(column: Column, rows: Rows, text: TextOptions) -> list[Term]:
         if derived.dtype == pl.Enum:
             terms.append(Levels(part, Levels.learn(part, rows).levels))
         else:
-            terms.append(Slope(part, float(derived.median())))  # type: ignore[arg-type]
+            terms.append(Slope(part, rows.median(part)))
     return terms
 
 

@@ -111,6 +111,9 @@ class Table:
     from_text: bool = False  # its strings are a file's spelling, not a type that the user chose
     origin: Origin = WHOLE
 
+    def __sizeof__(self) -> int:
+        return int(self.frame.estimated_size())
+
     def match(self, name: str) -> str | None:
         """The column called `name`, allowing for letter case, spaces and punctuation."""
         if name in self.frame:

@@ -60,7 +60,7 @@ def learn_target(
         raise InputError(f"--task is 'regression' or 'classification', not {task!r}.")
     cells, notes = typist.cells(name), typist.table.notes
     if weights is not None:  # a row of weight 0 must not bring a class of its own
-        cells = _only(cells, pl.Series(weights > 0))
+        cells = only(cells, pl.Series(weights > 0))
     kind = typist.guess(cells)
     if task is None and kind in ("date", "time"):
         raise InputError(f"The target {name!r} holds {kind}s. Predict a number or a label.")
@@ -71,7 +71,7 @@ def learn_target(
             _check_variety(name, distinct)
             return Target(column), values.to_numpy()
         if distinct > 1:  # among numbered classes, a "-" is a missing label and not one more class
-            cells = _only(cells, values.is_not_null())
+            cells = only(cells, values.is_not_null())
         if distinct > 2 and task is None:
             notes.append(
                 f"The target has only {distinct} whole values, so they are taken as classes. "
@@ -81,17 +81,18 @@ def learn_target(
     counts, _ = count_labels(values)
     _check_variety(name, len(counts))
     if len(counts) > MOST_CLASSES or (task is None and len(counts) > max(20, values.count() / 2)):
+        rows, distinct = typist.variety(values)
         raise InputError(
-            f"The target {name!r} has {len(counts):,} different labels in "
-            f"{counted(values.count(), 'row')}, such as {listing(counts, 3)}: too many for "
+            f"The target {name!r} has {distinct:,} different labels in "
+            f"{counted(rows, 'row')}, such as {listing(counts, 3)}: too many for "
             "classes. If they are quantities, pass --task regression."
         )
     labels = _in_order(list(counts))
     target = Target(column, tuple(labels), _natural(labels, cells.dtype, typist.table.from_text))
-    return target, target.read(cells, typist.options, notes)
+    return target, target.read(cells, typist.options, notes, typist.table.origin)
 
 
-def _only(cells: pl.Series, kept: pl.Series) -> pl.Series:
+def only(cells: pl.Series, kept: pl.Series) -> pl.Series:
     return cells.to_frame().select(pl.when(kept).then(pl.first())).to_series().alias(cells.name)
 
 

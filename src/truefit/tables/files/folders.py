@@ -40,19 +40,20 @@ class Folder:
         """The tables of the files, or of their pieces, with the same columns and their places."""
         places, columns = Places(self), Columns()
         for path, table in tables:
-            table = self.with_partitions(path, table)
+            table = with_partitions(table, path.relative_to(self.path))
             schema = columns.match(path, table.frame.clear(), table.frame.height, table.header)
             yield conformed(table, schema, places.next(path, table.frame.height))
 
-    def with_partitions(self, path: Path, table: Table) -> Table:
-        """A file under `year=2024/` has that value in a column `year`, as Hive and Spark mean."""
-        parts = (part.partition("=") for part in path.relative_to(self.path).parts[:-1])
-        added = [
-            pl.lit(None if value == _NO_PARTITION else unquote(value), pl.String).alias(name)
-            for name, equals, value in parts
-            if name and equals and name not in table.frame
-        ]
-        return replace(table, frame=table.frame.with_columns(added)) if added else table
+
+def with_partitions(table: Table, place: Path) -> Table:
+    """A file under `year=2024/` has that value in a column `year`, as Hive and Spark mean."""
+    parts = (part.partition("=") for part in place.parts[:-1])
+    added = [
+        pl.lit(None if value == _NO_PARTITION else unquote(value), pl.String).alias(name)
+        for name, equals, value in parts
+        if name and equals and name not in table.frame
+    ]
+    return replace(table, frame=table.frame.with_columns(added)) if added else table
 
 
 class Places:

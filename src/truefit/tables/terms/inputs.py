@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 import polars as pl
 
-from truefit.tables.values.labels import Lookup
+from truefit.tables.values.labels import LabelCounts, Lookup, count_labels
 
 T = TypeVar("T")
 
@@ -109,6 +109,25 @@ class Rows:
     def positions(self, source: Input, lookup: Lookup) -> np.ndarray:
         """Of each row's label in `lookup`: -1 if it is unknown, or else MISSING."""
         return lookup.positions(self[source]).fill_null(MISSING).to_numpy()
+
+    # What terms learn from a whole column. A table that is read in pieces has its own answers.
+
+    @property
+    def total(self) -> int:
+        return self.count
+
+    def missing(self, source: Input) -> int:
+        return self[source].null_count()
+
+    def median(self, source: Input) -> float:
+        return float(self[source].median())  # type: ignore[arg-type]
+
+    def labels(self, source: Input) -> LabelCounts:
+        return self.once((source, "labels"), lambda: count_labels(self[source]))
+
+    def add_up(self, count: Callable[["Rows"], Any]) -> Any:
+        """`count` of all rows. The counts of several pieces are joined by their `plus`."""
+        return count(self)
 
     def once(self, key: Hashable, derive: Callable[[], T]) -> T:
         if key not in self._derived:

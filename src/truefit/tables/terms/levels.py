@@ -7,7 +7,7 @@ import numpy as np
 
 from truefit.tables.terms.base import Slots, Term
 from truefit.tables.terms.inputs import Input, Rows
-from truefit.tables.values.labels import Lookup, count_labels
+from truefit.tables.values.labels import Lookup
 
 _FEW_LEVELS = 10  # up to here, even a level with one row keeps its own feature
 _RARE = 3
@@ -27,11 +27,11 @@ class Levels(Term):
     @classmethod
     def learn(cls, source: Input, rows: Rows, most: int | None = None) -> "Levels":
         """Levels in order of frequency. Rare ones, and any past the `most` common, are pooled."""
-        counts, _ = rows.once((source, "counts"), lambda: count_labels(rows[source]))
+        counts, _ = rows.labels(source)
         least = _RARE if len(counts) > _FEW_LEVELS else 1
         levels = [label for label, count in counts.items() if count >= least][:most]
         return cls(
-            source, tuple(levels), len(levels) < len(counts), sum(counts.values()) < rows.count
+            source, tuple(levels), len(levels) < len(counts), sum(counts.values()) < rows.total
         )
 
     @property

@@ -2,9 +2,10 @@
 
 import re
 import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from functools import cached_property, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -12,6 +13,8 @@ import polars as pl
 from truefit.errors import InputError
 from truefit.tables.terms.base import Term
 from truefit.tables.terms.inputs import Input, Rows
+from truefit.tables.values.cells import detached
+from truefit.tables.values.labels import add_counts
 
 LONGEST = 8
 MOST_FEATURES = 1 << 22
@@ -99,6 +102,44 @@ def _positions(values: pl.Series, among: pl.Series) -> np.ndarray:
     return values.replace_strict(among, places, default=-1, return_dtype=pl.Int32).to_numpy()
 
 
+class Spread(NamedTuple):
+    """How many texts have each n-gram, and how many have one of each bucket."""
+
+    splitter: Splitter
+    grams: pl.Series
+    texts: np.ndarray
+    in_bucket: np.ndarray
+
+    @classmethod
+    def of(cls, source: Input, splitter: Splitter, buckets: int | None, rows: Rows) -> "Spread":
+        grams, counts = _counts(source, rows, splitter)
+        in_bucket = np.zeros(0, np.int64)
+        if buckets:
+            grouped = _regroup(counts, _buckets(grams, buckets), buckets)
+            in_bucket = np.bincount(grouped.indices, minlength=buckets)
+        return cls(splitter, grams, np.diff(counts.indptr), in_bucket)
+
+    @property
+    def size(self) -> int:
+        return len(self.grams)
+
+    def plus(self, others: Sequence["Spread"], most: int) -> "Spread":
+        """Past `most` n-grams the rarest are forgotten. The order is that of `Splitter.count`."""
+        parts = [self, *others]
+        counts = add_counts(
+            *(pl.DataFrame({"label": p.grams, "count": p.texts.astype(np.int64)}) for p in parts)
+        )
+        if counts.height > most:
+            counts = counts.top_k(most, by=["count", "label"])
+        gram = pl.col("label")
+        length = (
+            gram.str.count_matches(" ") if self.splitter.unit == "word" else gram.str.len_chars()
+        )
+        grams, texts = counts.sort(length, gram)
+        in_bucket = np.sum([part.in_bucket for part in parts], axis=0)
+        return Spread(self.splitter, detached(grams), texts.to_numpy(), in_bucket)
+
+
 @dataclass(frozen=True, eq=False)
 class Ngrams(Term):
     """Features are (1 + log count) × idf, scaled so that each row has length 1."""
@@ -125,24 +166,23 @@ class Ngrams(Term):
         least: int | None = None,
     ) -> "Ngrams":
         """Keep n-grams that are in `least` texts or more, or hash all of them into `buckets`."""
-        grams, counts = _counts(source, rows, splitter)
-        texts = np.diff(counts.indptr)
+        if buckets is not None and not 0 < buckets <= MOST_FEATURES:
+            raise InputError(f"The number of buckets must be from 1 to {MOST_FEATURES:,}.")
+        _, grams, texts, in_bucket = rows.add_up(partial(Spread.of, source, splitter, buckets))
         if buckets is None:
-            least = least or _least_texts(texts, rows.count)
+            least = least or _least_texts(texts, rows.total)
             kept = np.flatnonzero(texts >= min(least, texts.max(initial=0)))
             if len(kept) > MOST_FEATURES:
                 kept = np.sort(np.argsort(-texts, kind="stable")[:MOST_FEATURES])
             vocabulary, texts = grams.gather(kept), texts[kept]
         else:
-            if not 0 < buckets <= MOST_FEATURES:
-                raise InputError(f"The number of buckets must be from 1 to {MOST_FEATURES:,}.")
             bucket = _buckets(grams, buckets)
             common_first = np.argsort(-texts, kind="stable")
             used, first = np.unique(bucket[common_first], return_index=True)
             vocabulary = pl.repeat("", buckets, eager=True)
             vocabulary = vocabulary.scatter(used, grams.gather(common_first[first]))
-            texts = np.bincount(_regroup(counts, bucket, buckets).indices, minlength=buckets)
-        idf = 1 + np.log((1 + rows.count) / (1 + texts))
+            texts = in_bucket
+        idf = 1 + np.log((1 + rows.total) / (1 + texts))
         return cls(source, splitter, tuple(vocabulary.to_list()), idf, buckets is not None)
 
     @property

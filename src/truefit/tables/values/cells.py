@@ -56,12 +56,23 @@ def is_textual(cells: pl.Series) -> bool:
     return not (cells.dtype.is_numeric() or cells.dtype in stored)
 
 
+def detached(cells: pl.Series) -> pl.Series:
+    """A copy that does not keep alive the strings of the larger column that it was taken from."""
+    if cells.dtype != pl.String and not is_coded(cells):
+        return cells
+    return (as_text(cells) + " ").str.head(-1).alias(cells.name)
+
+
 def by_distinct(cells: pl.Series, convert: Callable[[pl.Series], pl.Series]) -> pl.Series:
     """`convert` applied to the cells as text, but computed once for each distinct value."""
     if (low := _small_range(cells)) is not None:  # whole numbers serve as their own codes
         codes = (cells.cast(pl.Int64) - low).cast(pl.UInt32)
         used = codes.unique().drop_nulls()
         distinct = (used.cast(pl.Int64) + low).cast(cells.dtype)
+    elif cells.dtype.is_float():
+        distinct = cells.drop_nans().drop_nulls().unique().sort()
+        used = pl.int_range(len(distinct), dtype=pl.UInt32, eager=True)
+        codes = cells.replace_strict(distinct, used, default=None, return_dtype=pl.UInt32)
     else:
         cells = cells if is_coded(cells) else as_text(cells).cast(coded())
         distinct = cells.unique().drop_nulls()

@@ -13,6 +13,9 @@ TRUE = ("true", "yes", "y", "t", "on", "是")
 FALSE = ("false", "no", "n", "f", "off", "否")
 WHOLE = re.compile(r"\+?(-?)0*(\d+)(?:[.,]0{0,2})?")
 
+# Rows for each label, commonest first, and the (rarer, commoner) spellings that were merged.
+LabelCounts = tuple[dict[str, int], list[tuple[str, str]]]
+
 
 def read_labels(column: pl.Series, missing: Sequence[str] = ()) -> pl.Series:
     """Strings without padding, or null."""
@@ -27,9 +30,21 @@ def label_key(label: str) -> str:
     return key.removesuffix(".") or key
 
 
-def count_labels(labels: pl.Series) -> tuple[dict[str, int], list[tuple[str, str]]]:
-    """Rows for each label, commonest first, and the (rarer, commoner) spellings merged."""
-    counts = labels.drop_nulls().alias("label").value_counts().cast({"label": pl.String})
+def count_spellings(labels: pl.Series) -> pl.DataFrame:
+    """Each `label` as it is written, and its `count`."""
+    counts = labels.drop_nulls().alias("label").value_counts()
+    return counts.cast({"label": pl.String, "count": pl.Int64})
+
+
+def add_counts(*counts: pl.DataFrame) -> pl.DataFrame:
+    return pl.concat(counts).group_by("label").sum()
+
+
+def count_labels(labels: pl.Series) -> LabelCounts:
+    return merge_spellings(count_spellings(labels))
+
+
+def merge_spellings(counts: pl.DataFrame) -> LabelCounts:
     totals: dict[str, int] = {}
     usual: dict[str, str] = {}
     merged = []
