@@ -9,7 +9,10 @@ import pytest
 ROOT = Path(__file__).parent.parent
 SELF_CONTAINED = [
     "README.md",
-    *(f"docs/{n}.md" for n in ("estimators", "certificates", "tuning", "svm")),
+    *(
+        f"docs/{n}.md"
+        for n in ("estimators", "certificates", "tuning", "svm", "reports", "choosing-a-model")
+    ),
 ]
 
 

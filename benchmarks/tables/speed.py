@@ -84,6 +84,12 @@ JOBS = {
     "flights, all columns": Job(
         lambda: _folds(_all_flight_columns(), 20, 1), _table_peer, {}, (True, False)
     ),
+    "flights, hours as levels": Job(
+        lambda: _folds(_all_flight_columns(), 20, 1),
+        _table_peer,
+        {"time_hour": "category"},
+        (True, False),
+    ),
     "R8": Job(_r8, _text_peer, {}),
     "SMS spam": Job(lambda: _folds(_labelled_lines("SMSSpamCollection")), _text_peer, {}),
     "waimai_10k": Job(lambda: _folds(_waimai()), partial(_text_peer, chinese=True), {}),

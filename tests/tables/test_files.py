@@ -92,6 +92,9 @@ SAME = {
     "export details": "Exported,2024-01-31\nBy,someone\n\n" + CLEAN,
     "group names": "Place,Flat,\n" + CLEAN,
     "units": HEADER + ",CHF,count\n" + BODY,
+    "units with words": HEADER + "name,CHF,1\n" + BODY,
+    "units in brackets": HEADER + "[-],[CHF/month],[-]\n" + BODY,
+    "types as units": HEADER + "string,float,int\n" + BODY,
     "separator line": "sep=;\n" + CLEAN.replace(",", ";"),
     "empty rows": HEADER + "\n,,\n  \n" + BODY + ",,\n,,\n\n",
     "empty columns": CLEAN.replace("\n", ",,\n"),
@@ -122,6 +125,10 @@ SAME = {
 @pytest.mark.parametrize("form", SAME)
 def test_every_form_gives_the_clean_table(form):
     assert typed(SAME[form]) == EXPECTED
+
+
+def test_a_first_row_with_unreadable_numbers_is_not_taken_for_units():
+    assert read(HEADER + "Chur,on request,several\n" + BODY * 3).frame["city"][0] == "Chur"
 
 
 @pytest.mark.parametrize(

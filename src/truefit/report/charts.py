@@ -45,7 +45,8 @@ class Plot:
 
     def dots(self, x: Any, y: Any, style: str = "c0") -> None:
         places = zip(self._across(x), self._up(y), strict=True)
-        self.marks += [tag(f"circle.dot.{style}", cx=a, cy=b, r=2.6) for a, b in places]
+        drawn = ((a, b) for a, b in places if np.isfinite(a + b))
+        self.marks += [tag(f"circle.dot.{style}", cx=a, cy=b, r=2.6) for a, b in drawn]
 
     def columns(self, edges: Any, heights: Any) -> None:
         self._columns(edges, self.bottom - self._up(heights), "c0.column")

@@ -29,12 +29,12 @@ def _trace(trace: Trace, classes: Sequence[str]) -> Markup:
     plot = Plot(Scale.around(trace.edges, kind=kind, margin=0.01), y)
     plot.density(trace.edges, trace.density)
     plot.level(0)
-    styles = colours(trace.series or [""], classes if trace.series else ())
+    styles = colours(trace.series or [""], () if trace.heading else classes)
     for values, style in zip(trace.y[::-1], styles[::-1], strict=True):
         plot.line(x, values, style)
         if len(x) <= _FEW_POINTS:
             plot.dots(x, values, style)
-    facts = []
+    facts = [trace.heading] if trace.heading else []
     slopes = np.diff(trace.y[0]) / np.diff(x)
     if not trace.series and trace.kind == "number" and np.allclose(slopes, slopes[0], 1e-6, 0):
         facts.append(f"{number(slopes[0], 3, '+')} per unit")

@@ -5,7 +5,7 @@ from importlib.resources import files
 from typing import Any
 
 import truefit
-from truefit.model.insight.figures import Figures, Grid
+from truefit.model.insight.figures import Figures
 from truefit.model.standings import Comparison
 from truefit.model.summary import METRICS, Effect, HeldOut, Summary
 from truefit.model.text import number
@@ -60,9 +60,10 @@ def document(summary: Summary, figures: Figures | None, outputs: Sequence[str]) 
 
 
 def cell(summary: Summary, figures: Figures | None = None, outputs: Sequence[str] = ()) -> str:
-    """The same sections, folded away where there are charts."""
+    """The same sections, folded away. A summary, whose charts are few, leaves its tables open."""
+    unfolded = () if figures else ("Coefficients", "Effects", "Data")
     sections = (
-        tag("details", tag("summary", heading), body, open="" if figures is None else None)
+        tag("details", tag("summary", heading), body, open="" if heading in unfolded else None)
         for heading, body in _sections(summary, figures, outputs)
     )
     return _fragment(_header(summary), sections)
@@ -176,7 +177,7 @@ def _effects(summary: Summary, figures: Figures) -> Iterator[Markup]:
             " Lines are the classes that the column moves most." * (len(summary.classes) > 2),
         )
         yield cards(effects.figures(alone, summary.classes))
-    if together := [p for p in figures.profiles if p.effect in pairs and isinstance(p, Grid)]:
+    if together := [p for p in figures.profiles if p.effect in pairs]:
         yield tag("h3", "Interactions")
         yield tag(
             "p.note",

@@ -25,6 +25,7 @@ from truefit.tables.values.cells import as_text, is_coded, is_textual
 
 SAMPLE = 2000  # cells, by which a type is guessed
 _SHORT_WITH_DIGIT = r"^\D{0,20}\d.{0,40}$"
+_TWO_PARTS = r"(?i)\d\D+\d|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"  # as any date has
 _SENTINELS = (-99, -200, -999, -9999)
 _KEY_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uuid|zip|zip_?code|post_?code))$|[a-z]I[Dd]$|^(?i:id_)|编号"
@@ -182,9 +183,10 @@ class Typist:
             numeric = max(readable, key=pl.Series.sum)
             if _mostly(sample, numeric):
                 return _numeric_kind(sample.filter(numeric))
-            if _mostly(sample, dates.parse_times(sample).is_not_null()):
+            timely = sample.str.contains(_TWO_PARTS).sum() > 0.1 * len(sample)
+            if timely and _mostly(sample, dates.parse_times(sample).is_not_null()):
                 return "time"
-            if any(
+            if timely and any(
                 _mostly(sample, dates.parse_dates(sample, o).is_not_null()) for o in ("dmy", "mdy")
             ):
                 return "date"

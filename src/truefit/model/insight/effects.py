@@ -72,7 +72,8 @@ def _of_linear(
         if room[len(axes)] < 0:
             continue
         if grid:
-            drawn += [grid] * bool(np.isfinite(grid.values).any())
+            table = grid if np.isfinite(grid.values).any() else None
+            drawn.append(profiles.by_level(axes[0], axes[1], amounts) or table)
         elif axes[0].kind not in ("text", "sparse"):
             drawn.append(profiles.along(axes[0], amounts))
         elif words := profiles.vocabulary(share.weights):

@@ -16,10 +16,11 @@ class Trace:
     kind: str  # "number", "date", "time" or "season"
     x: np.ndarray
     y: np.ndarray  # series × points
-    series: tuple[str, ...]  # classes; empty where there is one score
+    series: tuple[str, ...]  # classes or levels; empty where there is one line
     edges: np.ndarray
     density: np.ndarray  # the share of the rows between each two edges
     missing: float | None = None  # the first series where the value is missing
+    heading: str = ""
 
 
 @dataclass(frozen=True, eq=False)

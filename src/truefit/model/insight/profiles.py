@@ -1,7 +1,7 @@
 """The shape of an effect, from what it adds to the scores of some rows."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -73,6 +73,25 @@ def _trace(axis: Axis, amounts: Amounts) -> Trace | None:
         missing = float(amounts.values[np.isnan(x).argmax(), shown[0]])
     series = amounts.names(shown)
     return Trace(amounts.title, axis.kind, points, np.array(y), series, edges, density, missing)
+
+
+def by_level(first: Axis, second: Axis, amounts: Amounts) -> Trace | None:
+    """An interaction as a line for each level, if it is of a number and a few levels."""
+    line, factor = sorted((first, second), key=lambda axis: not axis.ordered)
+    if not line.ordered or factor.ordered or len(factor.levels[0]) > _MOST_SERIES:
+        return None
+    if (trace := _trace(line, amounts)) is None:
+        return None
+    (labels, codes), x, lines = factor.levels, line.values.to_numpy(), {}
+    for code, label in enumerate(labels):
+        if len(rows := np.flatnonzero((codes == code) & ~np.isnan(x))) >= FEWEST_ROWS:
+            distinct, at = np.unique(x[rows], return_index=True)
+            heights = amounts.values[rows[at], amounts.leading[0]]
+            lines[label] = np.interp(trace.x, distinct, heights, np.nan, np.nan)
+    whose = "".join(f", for {name!r}" for name in trace.series[:1])
+    heading = f"Along {line.name}, by {factor.name}{whose}"
+    y = np.array(list(lines.values()))
+    return replace(trace, y=y, series=tuple(lines), heading=heading) if lines else None
 
 
 def _levels(axis: Axis, amounts: Amounts) -> Bars | Grid:

@@ -20,6 +20,13 @@ from truefit.tables.values.numbers import looks_numeric
 
 _TOP = 200  # rows looked at to tell the header from the data
 _TOTAL = re.compile(r"(grand )?totals?:?|sum:?|summe|gesamt|合计|总计", re.IGNORECASE)
+_UNIT = re.compile(
+    r"\[.*\]|\(.*\)|.{0,6}[°%‰$€£¥²³µμ^].{0,6}|[a-z\d]{1,5}/[a-z\d]{1,5}"
+    r"|[kcm]?(m[23]?|g|l|s|w|wh|pa|hz)"
+    r"|hpa|k|h|min|lbs?|ft|in|mph|pp[mb]|usd|eur|gbp|chf|cny|jpy|(year|day|hour|count|unit)s?"
+    r"|float\d*|int\d*|integer|double|number|numeric|[厘毫千]?[米克升]|万?元|公[斤里]|[岁天年个]",
+    re.IGNORECASE,
+)
 
 Cells = list[str]
 
@@ -180,13 +187,13 @@ def _is_header(
 
 
 def _is_units(row: Cells, numeric: list[int]) -> bool:
+    """Words where numbers belong: in a row with little else, or words that are spelled as units."""
     others = [cell for j, cell in enumerate(row) if j not in numeric]
-    words = sum(_is_word(row[j]) for j in numeric)
-    return (
-        words > 0
-        and not any(looks_numeric(row[j]) for j in numeric)
-        and (all(map(is_missing, others)) or words > 2)
-    )
+    words = [row[j] for j in numeric if _is_word(row[j])]
+    numbers = {row[j] for j in numeric if looks_numeric(row[j])}
+    if words and all(map(_UNIT.fullmatch, words)) and numbers <= {"1"}:  # 1 is a count's unit
+        return True
+    return bool(words) and not numbers and (all(map(is_missing, others)) or len(words) > 2)
 
 
 def _data_rows(frame: pl.DataFrame, predicting: bool, last: bool, notes: list[str]) -> pl.DataFrame:
