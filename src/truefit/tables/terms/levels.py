@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from truefit.tables.terms.base import Slots, Term
-from truefit.tables.terms.inputs import Input, Rows
+from truefit.tables.terms.inputs import MISSING, Input, Rows
 from truefit.tables.values.labels import Lookup
 
 _FEW_LEVELS = 10  # up to here, even a level with one row keeps its own feature
@@ -23,6 +23,9 @@ class Levels(Term):
     missing: bool = False
 
     storage = "codes"
+
+    def __hash__(self) -> int:
+        return hash((self.source, len(self.levels)))  # not every level, at each use as a key
 
     @classmethod
     def learn(cls, source: Input, rows: Rows, most: int | None = None) -> "Levels":
@@ -56,10 +59,12 @@ class Levels(Term):
         return rows.shared(self, self._codes)
 
     def _codes(self, rows: Rows) -> np.ndarray:
-        codes = self._lookup.positions(rows[self.source])
+        positions = rows.positions(self.source, self._lookup)
+        codes = positions.copy()
         if self.other:
-            codes = codes.replace(-1, len(self.levels))
-        return codes.fill_null(self.width - 1 if self.missing else -1).to_numpy()
+            codes[positions == -1] = len(self.levels)
+        codes[positions == MISSING] = self.width - 1 if self.missing else -1
+        return codes
 
     def encode(self, rows: Rows) -> Slots:
         codes = self.codes(rows)[None]
