@@ -58,6 +58,12 @@ def fit(
         ),
     ] = "best",
     seed: options.Seed = 0,
+    memory: options.Memory = None,
+    scheduler: options.Scheduler = None,
+    device: Annotated[
+        str | None,
+        Option(metavar="NAME", help="Run the final fit there: cuda, cuda:1, mps or cpu."),
+    ] = None,
     json: options.Json = False,
     **reading: Any,
 ) -> None:
@@ -71,6 +77,7 @@ def fit(
 
         tagging.refuse(model=model != "auto", type=types, weight=weight, group=group)
         tagging.refuse(kernel=kernel, nystrom=nystrom, multiclass=multiclass)
+        tagging.refuse(memory=memory, scheduler=scheduler, device=device)
         tagging.fit(data, target, drop or [], seed, output, json, reading)
         return _tell_where(output)
     with console.working():
@@ -92,6 +99,9 @@ def fit(
             text_encoder=text_encoder,
             rule=rule,
             seed=seed,
+            memory=memory,
+            scheduler=scheduler,
+            device=device,
             **reading,
         )
         if output is not None:

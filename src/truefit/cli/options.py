@@ -16,11 +16,19 @@ Data = Annotated[
     str,
     Argument(
         help="CSV, TSV, blank-separated text, Parquet, Excel, JSON Lines, LIBSVM or CoNLL, "
-        "compressed or not; - for standard input.",
+        "compressed or not; a folder of such files; or - for standard input.",
         show_default=False,
     ),
 ]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+Memory = Annotated[
+    str | None,
+    Option(metavar="SIZE", help="Read DATA in pieces, and hold no more than this: 500MB, 2G."),
+]
+Scheduler = Annotated[
+    str | None,
+    Option(metavar="ADDRESS", help="Read and keep DATA on the workers of this Dask scheduler."),
+]
 Weight = Annotated[str | None, Option(metavar="COLUMN", help="A column of row weights.")]
 Target = Annotated[
     str | None,
@@ -108,10 +116,13 @@ def read_types(settings: list[str] | None) -> dict[str, str]:
 
 def check_output(output: Path, *inputs: str | Path) -> None:
     """Refuse before the work, not after it, what could not or should not be written."""
+    from truefit.tables.files import folders
+
     if output.is_dir():
         raise InputError(f"Cannot write {output}: it is a folder.")
     if not output.parent.is_dir():
         raise InputError(f"Cannot write {output}: there is no folder {output.parent}.")
-    for source in inputs:
-        if output.is_file() and os.path.exists(source) and output.samefile(source):
+    for source in inputs if output.is_file() else ():
+        files = folders.data_files(Path(source)) if os.path.isdir(source) else [Path(source)]
+        if any(file.exists() and output.samefile(file) for file in files):
             raise InputError(f"Cannot write {output}: it is an input, and would be lost.")

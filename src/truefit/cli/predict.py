@@ -1,10 +1,11 @@
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
 
 from truefit.cli import console
-from truefit.cli.options import Data, ModelPath, check_output, reads_a_file
+from truefit.cli.options import Data, Memory, ModelPath, Scheduler, check_output, reads_a_file
 
 
 @reads_a_file
@@ -31,6 +32,8 @@ def predict(
         str | None,
         Option(metavar="CLASS", help="Explain this class's score, not the predicted one's."),
     ] = None,
+    memory: Memory = None,
+    scheduler: Scheduler = None,
     json: Annotated[bool, Option("--json", help="Print a JSON array, not CSV.")] = False,
     **reading: Any,
 ) -> None:
@@ -39,8 +42,10 @@ def predict(
     A tagger writes the CoNLL lines of DATA, each with its predicted tag added.
     """
     from truefit.model.file import load
+    from truefit.model.streaming.applying import predictions
+    from truefit.model.streaming.source import Limits
     from truefit.model.table_model import as_table_model
-    from truefit.tables.files.writing import write_table
+    from truefit.tables.files.writing import check_name, write_table
 
     if output is not None:
         check_output(output, model, data)
@@ -48,11 +53,12 @@ def predict(
         from truefit.cli import tagging
 
         tagging.refuse(keep=keep, explain=explain, label=label)
+        tagging.refuse(memory=memory, scheduler=scheduler)
         return tagging.predict(loaded, data, output, json, reading)
     with console.working():
+        check_name(output)
         fitted = as_table_model(loaded, model)
         explainer = fitted.explainer(label) if explain or label is not None else None
-        table, options = fitted.read(data, reading)
-        predictions = fitted.tabulate(table, options, keep or (), explainer)
-    notes = write_table(predictions, output, ".json" if json else ".csv")
-    console.tell_notes(table.notes + notes)
+        tabulate = partial(fitted.tabulate, keep=keep or (), explainer=explainer)
+        rows, notes = predictions(fitted, data, reading, Limits(memory, scheduler), tabulate)
+    console.tell_notes(notes + write_table(rows, output, ".json" if json else ".csv"))

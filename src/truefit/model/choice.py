@@ -24,6 +24,10 @@ _WIDE_VALIDATION_ROWS = 600
 _LEAST_GAIN = 0.005
 
 
+def choosing_rows(features: int) -> int:
+    return max(_CHOOSING_ROWS, _ROWS_A_FEATURE * features)
+
+
 @dataclass(frozen=True)
 class Choice:
     recipe: Recipe
@@ -47,7 +51,7 @@ class Chooser:
     def choose(self, sample: Sample) -> Choice:
         if self.learner.curves:  # this penalty is a prior, which more rows would not change
             features = sum(term.width for term in self.linear.terms)
-            sample = sample.at_most(max(_CHOOSING_ROWS, _ROWS_A_FEATURE * features), self.seed)
+            sample = sample.at_most(choosing_rows(features), self.seed)
         splits = sample.splits(_VALIDATION_ROWS, self.seed)
         if self.learner.parameter is None or not splits:
             account = (

@@ -9,6 +9,7 @@ import polars as pl
 
 from truefit import progress
 from truefit.errors import InputError
+from truefit.model.population import Population
 from truefit.model.sample import Deal, Sample
 from truefit.tables.columns import Column
 from truefit.tables.inference import Typist
@@ -66,12 +67,16 @@ class Cast:
 
 @dataclass(frozen=True)
 class Prepared:
-    sample: Sample
+    population: Population
     target: Target
     columns: list[Column]
     left_out: dict[str, str]
     layout: Layout
     notes: list[str]
+
+    @property
+    def sample(self) -> Sample:
+        return self.population.sample
 
 
 def prepare(
@@ -100,7 +105,7 @@ def prepare(
     groups = None if cast.group is None else read_labels(table.frame[cast.group]).gather(usable)
     sample, _ = with_folds(sample, groups, seed)
     left_out, notes = cast.left_out | typed.left_out, list(map(str, table.notes))
-    return Prepared(sample, target, typed.columns, left_out, cast.layout, notes)
+    return Prepared(Population(sample), target, typed.columns, left_out, cast.layout, notes)
 
 
 def with_folds(sample: Sample, groups: pl.Series | None, seed: int) -> tuple[Sample, Deal | None]:

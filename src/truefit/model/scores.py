@@ -1,11 +1,12 @@
 """How good predictions are. NumPy alone, so that `truefit evaluate` starts quickly."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from truefit.model.predictor import likeliest, log_probabilities
+from truefit.model.summary import HeldOut
 
 _MOST_SCORES = 1 << 16
 _FINEST_STEP = 2.0**-40
@@ -31,6 +32,37 @@ def measure(
 ) -> dict[str, float]:
     """The metrics that are defined for these rows."""
     return Marks.of(y, scores, weight, classify).metrics()
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """A model's marks on some rows, beside the trivial model's."""
+
+    rows: int
+    model: "Marks"
+    baseline: "Marks"
+
+    @classmethod
+    def of(
+        cls,
+        y: np.ndarray,
+        scores: np.ndarray,
+        trivial: np.ndarray,
+        weight: np.ndarray | None,
+        classify: bool,
+    ) -> "Assessment":
+        baseline = Marks.of(y, np.broadcast_to(trivial, scores.shape), weight, classify)
+        return cls(len(y), Marks.of(y, scores, weight, classify), replace(baseline, ranking=None))
+
+    def __add__(self, other: "Assessment") -> "Assessment":
+        return Assessment(
+            self.rows + other.rows, self.model + other.model, self.baseline + other.baseline
+        )
+
+    def held_out(self) -> HeldOut:
+        model = self.model.metrics()
+        no_skill = {"auc": 0.5} if "auc" in model else {}
+        return HeldOut(self.rows, model, self.baseline.metrics() | no_skill)
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
@@ -22,13 +22,13 @@ from truefit.model.predictor import (
     log_probabilities,
     score_count,
 )
-from truefit.model.scores import measure
+from truefit.model.scores import Assessment
 from truefit.model.summary import HeldOut, Summary
 from truefit.tables.columns import Column, read_columns
 from truefit.tables.files.atomic import replacing
 from truefit.tables.plain import PlainReader
 from truefit.tables.reading import read_table, to_series
-from truefit.tables.table import Layout, ReadOptions, Table, counted, listing, warn_of
+from truefit.tables.table import Counted, Layout, ReadOptions, Table, counted, listing, warn_of
 from truefit.tables.target import Target, read_weights, usable_rows
 from truefit.tables.terms.inputs import Rows
 from truefit.tables.terms.levels import Levels
@@ -200,20 +200,24 @@ class TableModel:
         return pl.DataFrame(carried | results)
 
     def assess(self, table: Table, options: ReadOptions, weight: str | None = None) -> HeldOut:
+        return cast(Assessment, self.assessment(table, options, weight)).held_out()
+
+    def assessment(
+        self, table: Table, options: ReadOptions, weight: str | None = None
+    ) -> Assessment | None:
+        """None for a piece of a table in which no row has a target."""
         name = table.match(self.target.column.name)
         if name is None:
             raise InputError(
                 f"To evaluate, the table needs the target, {self.target.column.name!r}."
             )
-        y = self.target.read(table.frame[name], options, table.notes)
+        y = self.target.read(table.frame[name], options, table.notes, table.origin)
         weights = read_weights(table, options, weight)
-        kept = usable_rows(y, weights, table.notes)
+        kept = usable_rows(y, weights, table.notes, table.origin)
         y, scores = y[kept], self.scores(table, options)[kept]
-        trivial = np.broadcast_to(self.baseline, scores.shape)
         weights = None if weights is None else weights[kept]
-        return HeldOut(
-            len(y), *(measure(y, s, weights, bool(self.target.labels)) for s in (scores, trivial))
-        )
+        classify = bool(self.target.labels)
+        return Assessment.of(y, scores, self.baseline, weights, classify) if len(y) else None
 
     def _note_unseen(self, rows: Rows, notes: list[str]) -> None:
         """Many unknown values in a column that had no rare ones suggest another coding."""
@@ -224,11 +228,7 @@ class TableModel:
             if np.count_nonzero(unknown := term.codes(rows) < 0) > limit:
                 unseen = rows[term.source].filter(unknown).drop_nulls()
                 if len(unseen) > limit:
-                    notes.append(
-                        f"In column {term.source.column!r}, {counted(len(unseen), 'row')} have "
-                        "values that the model never saw: "
-                        f"{listing(unseen.unique(maintain_order=True), 3)}."
-                    )
+                    notes.append(_say_unseen(term.source.column, unseen))
 
     def _outputs(self) -> list[str]:
         if not isinstance(self.predictor, Predictor):
@@ -246,6 +246,18 @@ class TableModel:
             f"<TableModel: {account.model} of {account.target!r} on "
             f"{counted(len(self.columns), 'column')}>"
         )
+
+
+def _say_unseen(column: str, unseen: pl.Series) -> str:
+    examples = listing(unseen.unique(maintain_order=True), 3)
+    return Counted(
+        ("unseen", column),
+        len(unseen),
+        lambda rows: (
+            f"In column {column!r}, {counted(rows, 'row')} have values that the model "
+            f"never saw: {examples}."
+        ),
+    )
 
 
 def as_table_model(model: Any, path: str | os.PathLike) -> TableModel:

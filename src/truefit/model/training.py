@@ -4,6 +4,8 @@ import re
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import reduce
+from operator import add
 from typing import Any
 
 import numpy as np
@@ -18,10 +20,13 @@ from truefit.model.insight.effects import study
 from truefit.model.insight.figures import Errors, Figures, Verdicts
 from truefit.model.leaks import exact_fit_warnings, leak_warnings
 from truefit.model.learners import ROUGH, Fit, Learner, Recipe
+from truefit.model.on_device import check_dense, check_device
+from truefit.model.population import Population
 from truefit.model.predictor import Predictor
-from truefit.model.preparation import Prepared, Roles, prepare
+from truefit.model.preparation import Prepared, Roles
 from truefit.model.sample import Sample
-from truefit.model.scores import constant_scores, measure
+from truefit.model.streaming.fitting import Job, prepared
+from truefit.model.streaming.source import Limits
 from truefit.model.summary import ColumnUse, HeldOut, Summary
 from truefit.model.table_model import TableModel
 from truefit.tables.encoding import TextOptions, learn_all_terms
@@ -50,13 +55,16 @@ def fit(
     text_encoder: str | None = None,
     rule: str = "best",
     seed: int = 0,
+    memory: str | int | None = None,
+    scheduler: str | None = None,
+    device: str | None = None,
     **reading: Any,
 ) -> TableModel:
     """Fit and tune a model that predicts one column of a table from the others.
 
     Parameters
     ----------
-    data : A path, an open file, a pandas, Polars or Arrow frame, a dict of columns, or rows.
+    data : A file or a folder, a pandas, Polars or Arrow frame, a dict of columns, or rows.
     target : The column to predict: a name, or a position (1 is first, -1 is last).
     task : "regression" or "classification". By default, inferred from the target.
     model : "auto", "ridge", "logistic", "lasso", "elastic-net", "unpenalised",
@@ -73,6 +81,10 @@ def fit(
     text_encoder : The folder or repository of a pretrained encoder.
     rule : "best", or "1se" for the strongest penalty within one standard error of the best.
     seed : Decides which rows are held out.
+    memory : The most that this process may hold, such as "500MB" or "2G". The file or folder is
+        then read in pieces, as it is anyway if it would not fit.
+    scheduler : The address of a Dask scheduler, whose workers read and keep the pieces.
+    device : Where the final fit runs, such as "cuda".
     reading : `separator`, `header`, `encoding`, `sheet`, `decimal`, `dates` and `missing`, which
         settle an ambiguous file.
     """
@@ -83,23 +95,33 @@ def fit(
     learners, text_options = find_learners(model), TextOptions(text, text_size, text_encoder)
     if task is None and not all(learners):
         task = "regression" if learners[0] else "classification"
-    table = prepare(
-        data, Roles(target, weight, group, drop, types or {}), task, ReadOptions(**reading)
-    )
-    sample = table.sample
-    if (learner := learners[sample.classes > 0]) is None:
-        raise InputError(f"--model {model} is not for {task}.")
-    learner = vary(learner, len(sample), kernel=kernel, nystrom=nystrom, multiclass=multiclass)
-    progress.report("Encoding the columns")
-    terms = learn_all_terms(table.columns, sample.rows, text_options)
-    chooser = Chooser(learner, Recipe(terms), not linear, rule, seed)
+    roles = Roles(target, weight, group, drop, types or {})
+    curves = not linear and any(learner and learner.curves for learner in learners)
+    job = Job(roles, task, ReadOptions(**reading), seed, learners, text_options, curves)
+    if device is not None:
+        check_device(device, scheduler)
+    with prepared(data, job, Limits(memory, scheduler)) as table:
+        if (learner := learners[table.sample.classes > 0]) is None:
+            raise InputError(f"--model {model} is not for {task}.")
+        rows = table.population.rows
+        learner = vary(learner, rows.total, kernel=kernel, nystrom=nystrom, multiclass=multiclass)
+        progress.report("Encoding the columns")
+        terms = learn_all_terms(table.columns, rows, text_options)
+        if device is not None:
+            check_dense(learner, terms)
+        return _train(table, Chooser(learner, Recipe(terms), not linear, rule, seed), device)
+
+
+def _train(table: Prepared, chooser: Chooser, device: str | None) -> TableModel:
+    population, sample = table.population, table.sample
+    learner, terms, seed = chooser.learner, chooser.linear.terms, chooser.seed
     with threads.managed(), warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # only the final fit is the user's
-        held_out, checks, choice = _score_held_out(chooser, sample, table.target.labels)
+        held_out, checks, choice = _score_held_out(chooser, population, table.target.labels)
         if choice is None or len(sample) < _PLENTY_OF_ROWS:
-            choice = chooser.choose(sample)
+            choice = population.choose(chooser)
     progress.report("Fitting all rows")
-    predictor, certificate = _final_fit(learner, choice, sample)
+    predictor, certificate = _final_fit(learner, choice, population.everything(device))
     progress.report("Summarising")
     labels = table.target.labels
     effects, profiles, averages = study(predictor, table.columns, labels, sample, seed)
@@ -108,14 +130,14 @@ def fit(
         target=table.target.column.name,
         task=table.target.task,
         classes=labels,
-        rows=len(sample),
+        rows=population.rows.total,
         features=sum(term.width for term in predictor.terms),
         model=learner.title,
         curved=choice.curved,
         choice=choice.account,
         tuning=choice.tuning,
         columns=_column_uses(
-            table, describe.column_uses(table.columns, predictor.terms, sample.rows)
+            table, describe.column_uses(table.columns, predictor.terms, population.rows)
         ),
         held_out=held_out,
         effects=effects,
@@ -125,7 +147,7 @@ def fit(
         margins=isinstance(predictor, Predictor) and predictor.link is not None,
     )
     warn_of(alarms)
-    baseline = constant_scores(sample.y, sample.weight, sample.classes)
+    baseline = population.constant_scores()
     figures, columns = Figures(profiles, checks), tuple(table.columns)
     return TableModel(
         table.layout, columns, table.target, predictor, baseline, summary, figures, averages
@@ -133,29 +155,25 @@ def fit(
 
 
 def _score_held_out(
-    chooser: Chooser, sample: Sample, labels: Sequence[str]
+    chooser: Chooser, population: Population, labels: Sequence[str]
 ) -> tuple[HeldOut | None, Errors | Verdicts | None, Choice | None]:
     """Run the whole procedure without some rows, and score it on them."""
-    choice, scores, trivial = None, [], []
+    sample, learner = population.sample, chooser.learner
+    choice, scores, marks = None, [], []
     splits = sample.splits(_HELD_OUT_ROWS, chooser.seed)
-    for fitted, scored in splits:
-        train = sample.take(fitted)
-        choice = chooser.choose(train)
-        predictor = chooser.learner.fit(choice.recipe, train, choice.near, tol=10 * ROUGH).predictor
+    for split in splits:
+        train, test = map(sample.take, split)
+        rest = population.without(train, test)
+        choice = rest.choose(chooser)
+        progress.report("Fitting without the held-out rows")
+        predictor, _ = learner.fit(choice.recipe, rest.everything(), choice.near, tol=10 * ROUGH)
         choice = replace(choice, near=predictor)
-        scores.append(predictor.scores(sample.rows.take(scored)))
-        trivial.append(
-            np.tile(constant_scores(train.y, train.weight, train.classes), (len(scored), 1))
-        )
+        scores.append(predictor.scores(test.rows))
+        marks.append(rest.assess(predictor, test, scores[-1]))
     if not splits:
         return None, None, None
     test = sample.take(np.concatenate([scored for _, scored in splits]))
-    model, baseline = (
-        measure(test.y, np.vstack(s), test.weight, test.classes > 0) for s in (scores, trivial)
-    )
-    if "auc" in baseline:  # folds differ a little in their frequencies, which is no skill
-        baseline["auc"] = 0.5
-    return HeldOut(len(test), model, baseline), diagnose(test, np.vstack(scores), labels), choice
+    return reduce(add, marks).held_out(), diagnose(test, np.vstack(scores), labels), choice
 
 
 def _final_fit(learner: Learner, choice: Choice, sample: Sample) -> Fit:
@@ -166,7 +184,7 @@ def _final_fit(learner: Learner, choice: Choice, sample: Sample) -> Fit:
     names = [name for term in choice.recipe.terms for name in term.names()] if caught else []
     for warning in caught:
         message = re.sub(r"'x(\d+)'", lambda x: repr(names[int(x[1])]), str(warning.message))
-        warnings.warn(message, warning.category, stacklevel=3)
+        warnings.warn(message, warning.category, stacklevel=4)
     return result
 
 

@@ -6,7 +6,7 @@ The size of a piece is its bytes as cells in memory: their text, and 16 more for
 import codecs
 import io
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
@@ -57,7 +57,7 @@ class Pieces:
         folder = folders.Folder(path) if folders.is_folder(path) else None
         return cls(folder.files if folder else [Path(path).expanduser()], folder, *reading)
 
-    def tables(self) -> Iterator[Table]:
+    def tables(self) -> Generator[Table, None, None]:
         """Every piece in order. Small files are joined."""
         if self.folder is None:
             places = folders.Places(None)

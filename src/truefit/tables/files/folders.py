@@ -31,7 +31,7 @@ class Folder:
 
     def __init__(self, path: Any) -> None:
         self.path = Path(path).expanduser()
-        self.files = sorted(_data_files(self.path), key=_natural_order)
+        self.files = sorted(data_files(self.path), key=_natural_order)
         if not self.files:
             raise InputError(f"Cannot read {path}: the folder has no files of data.")
         _check_endings([file for file in self.files if file.suffix.lower() in _TEXT])
@@ -150,7 +150,7 @@ def _storage(dtype: pl.DataType) -> str | None:
     return "numbers" if dtype.is_numeric() else dtype.base_type().__name__
 
 
-def _data_files(folder: Path) -> Iterator[Path]:
+def data_files(folder: Path) -> Iterator[Path]:
     """All but hidden files, markers such as `_SUCCESS`, read-me files and models."""
     try:
         entries = list(folder.iterdir())
@@ -158,7 +158,7 @@ def _data_files(folder: Path) -> Iterator[Path]:
         raise InputError(f"Cannot read {folder}: {error.strerror}.") from None
     for entry in entries:
         if not re.search(r"(?i)^[._~]|^(readme|licen[cs]e)(\.|$)|\.truefit$", entry.name):
-            yield from _data_files(entry) if entry.is_dir() else [entry]
+            yield from data_files(entry) if entry.is_dir() else [entry]
 
 
 def _natural_order(path: Path) -> list[Any]:

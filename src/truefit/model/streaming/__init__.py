@@ -1,0 +1,1 @@
+"""Fitting, predicting and evaluating with tables that are never whole in memory."""
