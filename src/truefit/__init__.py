@@ -36,6 +36,8 @@ _HOMES = {
     "default_templates": "tagging.features",
     "read_conll": "tagging.conll",
     "tagging_scores": "tagging.scores",
+    "Chunk": "estimators.chunks",
+    "Chunks": "estimators.chunks",
     "Curve": "estimators.path",
     "Path": "estimators.path",
     "fit_path": "estimators.path",

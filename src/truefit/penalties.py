@@ -1,11 +1,11 @@
 """Penalties on coefficients. A penalty never sees X or the loss."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from truefit.arrays import Array
+from truefit.caching import cached_property
 
 
 @dataclass(frozen=True)

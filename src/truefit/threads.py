@@ -113,6 +113,11 @@ def count() -> int:
     return _allowed.get() or 1
 
 
+def work_alone() -> None:
+    """Keep this task, which runs beside others, to one thread."""
+    _allowed.set(1)
+
+
 def stop_if_abandoned() -> None:
     """End a parallel task early once a sibling has failed or the user has pressed Ctrl-C."""
     if (abandoned := _abandoned.get()) and abandoned.is_set():
@@ -129,7 +134,7 @@ def parallel(task: Callable[[Item], Result], items: Sequence[Item]) -> list[Resu
     abandoned = threading.Event()
 
     def work() -> None:
-        _allowed.set(1)
+        work_alone()
         _abandoned.set(abandoned)
         try:
             for position in waiting:

@@ -25,6 +25,7 @@ class Design(ABC):
     shape: tuple[int, int]
     dense = False  # whether BLAS does the products
     copies = False  # whether a product works on a converted copy of its rows
+    on_host = True  # whether its vectors over the rows are NumPy's
 
     @property
     def shift(self) -> Array:
@@ -35,6 +36,10 @@ class Design(ABC):
     @abstractmethod
     def row_entries(self) -> float:
         """The mean number of entries stored for a row."""
+
+    def beside(self, values: Array) -> Array:
+        """A vector over the rows, in the memory that the rows are in."""
+        return values
 
     @abstractmethod
     def matvec(self, coef: Array) -> Array:
@@ -77,8 +82,8 @@ class Design(ABC):
         matrix = self.tocsr()
         return (sp.csr_array(matrix * weights) @ matrix.T).toarray()
 
-    def centred(self, sample: Array) -> "Design":
-        """The design with a shift for the columns that need one, judged on the sampled rows."""
+    def centred(self, sample: Array, shift: Array | None = None) -> "Design":
+        """The design with that shift, or else with one judged on the sampled rows."""
         return self
 
     @property

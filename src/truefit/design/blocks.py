@@ -82,8 +82,13 @@ class Blocks(Design):
         order = np.argsort(np.concatenate([places for _, places in self.parts]))
         return sp.hstack([part.tocsr() for part, _ in self.parts], format="csr")[:, order]
 
-    def centred(self, sample: Array) -> Design:
-        return Blocks.of([(part.centred(sample), places) for part, places in self.parts])
+    def centred(self, sample: Array, shift: Array | None = None) -> Design:
+        return Blocks.of(
+            [
+                (part.centred(sample, None if shift is None else shift[places]), places)
+                for part, places in self.parts
+            ]
+        )
 
     def first_above(self, limit: float) -> tuple[int, int, float] | None:
         found = [(part.first_above(limit), places) for part, places in self.parts]

@@ -1,11 +1,11 @@
 """Dense X of any numeric type and memory order, converted a block at a time."""
 
 from collections.abc import Sequence
-from functools import cached_property
 
 import numpy as np
 
 from truefit.arrays import Array, frozen
+from truefit.caching import cached_property
 from truefit.design.base import FAR_FROM_ZERO, Design, Index
 from truefit.kernels.layouts import DenseRows
 from truefit.threads import count, parallel
@@ -118,13 +118,15 @@ class Dense(Design):
     def toarray(self, raw: bool = False) -> Array:
         return np.asarray(self.values, dtype=np.float64) if raw else self._shifted
 
-    def centred(self, sample: Array) -> "Dense":
+    def centred(self, sample: Array, shift: Array | None = None) -> "Dense":
         values = self.rows(sample).toarray(raw=True)
         # Measured from a row of the data, a constant column shifts to exactly zero.
         offsets = values - values[0]
         mean = offsets.sum(axis=0) / len(values)
         spread = np.abs(offsets, out=offsets).max(axis=0) / 4
-        shift = np.nan_to_num(values[0] + mean, nan=0.0, posinf=0.0, neginf=0.0)
+        if shift is None:
+            shift = values[0] + mean
+            shift[~np.isfinite(shift)] = 0
         in_place = bool((np.abs(shift) <= FAR_FROM_ZERO * spread).all())
         single = bool(((spread == 0) | ((spread > 1e-8) & (spread < 1e8))).all())
         return Dense(self.values, shift, in_place, single)

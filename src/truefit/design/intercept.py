@@ -13,6 +13,7 @@ class WithIntercept(Design):
         self.features = features
         self.shape = (features.shape[0], features.shape[1] + 1)
         self.dense, self.copies = features.dense, features.copies
+        self.on_host = features.on_host
 
     @property
     def shift(self) -> Array:
@@ -22,8 +23,11 @@ class WithIntercept(Design):
     def row_entries(self) -> float:
         return self.features.row_entries + 1
 
+    def beside(self, values: Array) -> Array:
+        return self.features.beside(values)
+
     def matvec(self, coef: Array) -> Array:
-        if not coef[:, :-1].any():  # where every solver starts
+        if self.on_host and not coef[:, :-1].any():  # where every solver starts
             return np.repeat(coef[:, -1:], self.shape[0], axis=1)
         scores = self.features.matvec(coef[:, :-1])
         scores += coef[:, -1:]
@@ -57,7 +61,7 @@ class WithIntercept(Design):
     def columns(self, index: Array) -> Design:
         if index[-1] < self.features.shape[1]:
             return self.features.columns(index)
-        if len(index) == 1:
+        if len(index) == 1 and self.on_host:
             return WithIntercept(Dense(np.empty((self.shape[0], 0))))
         return WithIntercept(self.features.columns(index[:-1]))
 

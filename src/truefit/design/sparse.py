@@ -119,21 +119,26 @@ class Sparse(Scattered):
         pointers = (starts - starts[0]).astype(np.int32 if len(values) < 2**31 else np.int64)
         return sp.csr_array((values[stored], columns[stored].view(np.int32), pointers), self.shape)
 
-    def centred(self, sample: Array) -> Design:
+    def centred(self, sample: Array, shift: Array | None = None) -> Design:
         """Hold as dense the full columns that lie far from zero, as timestamps do."""
         from truefit.design.blocks import Blocks
 
+        far = self._far_columns(sample) if shift is None else np.flatnonzero(shift)
+        if not len(far):
+            return self
+        rest = np.setdiff1d(np.arange(self.shape[1]), far)
+        full = Dense(self.columns(far).toarray()).centred(
+            sample, None if shift is None else shift[far]
+        )
+        return Blocks.of([(full, far), (self.columns(rest), rest)])
+
+    def _far_columns(self, sample: Array) -> Array:
         # A full column is in every sampled row, so the first of them lists the candidates.
         starts, columns, _ = self._layout
         candidates = np.sort(columns[starts[sample[0]] : starts[sample[0] + 1]]).astype(np.intp)
         values = self.rows(sample).columns(candidates).toarray()
         spread = np.ptp(values, axis=0) / 4
-        far = candidates[np.abs(values).min(axis=0) > FAR_FROM_ZERO * spread]
-        if not len(far):
-            return self
-        rest = np.setdiff1d(np.arange(self.shape[1]), far)
-        full = Dense(self.columns(far).toarray()).centred(sample)
-        return Blocks.of([(full, far), (self.columns(rest), rest)])
+        return candidates[np.abs(values).min(axis=0) > FAR_FROM_ZERO * spread]
 
     def first_above(self, limit: float) -> tuple[int, int, float] | None:
         cells = self.tocsr().tocoo()

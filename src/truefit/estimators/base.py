@@ -14,6 +14,7 @@ from sklearn.utils import check_random_state
 from truefit import errors, threads
 from truefit.arrays import Array
 from truefit.design import Design
+from truefit.devices import fetched
 from truefit.errors import InputError
 from truefit.estimators import frames, inputs
 from truefit.problem import Data, NotFinite
@@ -95,10 +96,19 @@ class Estimator(BaseEstimator):
         """An estimator of that kind, with the parameters and the columns that this one has."""
         shared = kind().get_params().keys() & self.get_params().keys()
         other = kind(**{name: getattr(self, name) for name in shared} | changed)
-        other.__dict__.update(
-            {name: vars(self)[name] for name in READ_FROM_DATA & vars(self).keys()}
-        )
+        other._adopt(self)
         return other
+
+    def _adopt(self, other: "Estimator") -> None:
+        """Take what it has read of the columns and classes."""
+        self.__dict__.pop("feature_names_in_", None)
+        self.__dict__.update(
+            {name: vars(other)[name] for name in READ_FROM_DATA & vars(other).keys()}
+        )
+
+    def _measure(self, metric: Callable[..., Any], X: Any, y: Any, sample_weight: Any) -> float:
+        truth, predicted = fetched(y), fetched(self.predict(X))
+        return float(metric(truth, predicted, sample_weight=fetched(sample_weight)))
 
     def _goal(self) -> Goal:
         limit = None if self.max_iter is None else inputs.read_count("max_iter", self.max_iter)

@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import ClassifierMixin
+from sklearn.metrics import accuracy_score
 
 from truefit.arrays import Array
-from truefit.design import Design
 from truefit.errors import InputError
 from truefit.estimators import inputs
 from truefit.estimators.base import Estimator
+from truefit.estimators.elsewhere import where_the_rows_are
 from truefit.estimators.linear import LinearModel
 from truefit.losses import Loss
 from truefit.losses.multiclass import SCHEMES, for_classes
@@ -25,16 +26,22 @@ class Classifier(ClassifierMixin, Estimator):
     class_weight: Any = None
     multiclass: Any = "argmax"
 
+    @where_the_rows_are
     def decision_function(self, X: Any) -> Array:
         """A score for each class, or with two classes the one score of the second."""
         scores = self._scores(X)
         return scores[0] if len(scores) == 1 else self._class_scores(scores).T
 
+    @where_the_rows_are
     def predict(self, X: Any) -> Array:
         scores = self._scores(X)
         if len(scores) == 1:
             return self.classes_.take(scores[0] > 0)
         return self.classes_.take(self._class_scores(scores).argmax(axis=0))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of the rows that are given their own class."""
+        return self._measure(accuracy_score, X, y, sample_weight)
 
     def _scores(self, X: Any) -> Array:
         raise NotImplementedError
@@ -93,10 +100,9 @@ class Classifier(ClassifierMixin, Estimator):
         )
 
 
-class LinearClassifier(LinearModel, Classifier):
-    def _read_rows(self, design: Design, y: Any, sample_weight: Any) -> tuple[Data, Loss]:
-        targets, weights, loss = self._read_targets(y, sample_weight, design.shape[0])
-        return Data.of(design, targets, weights, self.fit_intercept), loss
+class LinearClassifier(Classifier, LinearModel):
+    def _scores(self, X: Any) -> Array:
+        return LinearModel._scores(self, X)
 
     def _assign(self, coef: Array, intercept: Array) -> None:
         centre = intercept.mean() if self._loss().shift_invariant else 0

@@ -1,5 +1,6 @@
 """Data frames as designs. Numeric columns are read in place, and categories become codes."""
 
+from collections.abc import Collection
 from typing import Any
 
 import narwhals as nw
@@ -60,7 +61,7 @@ def read_frame(frame: Any, known: Categories | None = None) -> tuple[Design, Cat
                 f"Column {name!r} has a missing value (NaN or null) in row {values.argmin()}. "
                 "Fill it, or use truefit.fit, which handles missing values."
             )
-        categories[position] = _sorted(levels) if known is None else known[position]
+        categories[position] = in_order(levels) if known is None else known[position]
         place = {level: code for code, level in enumerate(categories[position].tolist())}
         codes.append(np.array([place.get(level, -1) for level in levels], np.int32).take(values))
 
@@ -104,7 +105,7 @@ def _is_text(levels: Any) -> bool:
     return any(isinstance(level, str) for level in levels)
 
 
-def _sorted(levels: list[Any]) -> Array:
+def in_order(levels: Collection[Any]) -> Array:
     try:
         return np.array(sorted(levels), dtype=object)
     except TypeError:  # numbers and strings in one column

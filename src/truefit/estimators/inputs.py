@@ -12,12 +12,14 @@ from sklearn.utils.multiclass import type_of_target
 from truefit.arrays import Array
 from truefit.design import Design, as_design
 from truefit.errors import InputError
+from truefit.estimators.chunks import refuse_to_gather
 
 LARGEST_VALUE = 1e140  # its square, summed over the rows, must fit float64
 
 
 def read_matrix(X: Any) -> Design:
     """A design for anything but a data frame. NaN is left for the first pass over X to find."""
+    refuse_to_gather(X)
     if isinstance(X, np.ma.MaskedArray):
         X = np.ma.filled(X.astype(np.float64), np.nan)
     plain = type(X) is np.ndarray or sp.issparse(X)
@@ -115,7 +117,8 @@ def _object_labels(values: Array) -> tuple[Array, Array]:
     return np.array(classes, dtype=object if isinstance(classes[0], str) else None), labels
 
 
-def read_weights(sample_weight: Any, rows: int) -> Array | None:
+def read_weights(sample_weight: Any, rows: int, some: bool = True) -> Array | None:
+    """With `some`, at least one must be above zero."""
     if sample_weight is None:
         return None
     weights = np.asarray(sample_weight, np.float64)
@@ -127,7 +130,7 @@ def read_weights(sample_weight: Any, rows: int) -> Array | None:
     if weights.min() < 0:
         row = weights.argmin()
         raise InputError(f"sample_weight is negative in row {row}: {weights[row]:g}.")
-    if not weights.any():
+    if some and not weights.any():
         raise InputError("sample_weight is zero for every row; at least one must be above zero.")
     return weights
 

@@ -1,5 +1,7 @@
 """An estimator that is one linear problem: a loss, a penalty and its strength."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, Self
 
 import numpy as np
@@ -8,6 +10,8 @@ from truefit.arrays import Array
 from truefit.design import Design
 from truefit.estimators import inputs
 from truefit.estimators.base import Estimator
+from truefit.estimators.chunks import as_chunks, is_elsewhere
+from truefit.estimators.partitions import ChunkReader
 from truefit.estimators.penalty import PenaltyShape
 from truefit.losses import Loss
 from truefit.problem import Data, Problem
@@ -23,14 +27,40 @@ class LinearModel(Estimator):
     _strength_name = "alpha"
     _mean_loss = False  # whether alpha weighs against the mean of the loss, and not its sum
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """X is an array, a sparse matrix, or a data frame that may hold categories."""
-        with self._fitting(X) as design:
-            data, loss = self._read_rows(design, y, sample_weight)
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """X is an array, a sparse matrix, a data frame that may hold categories, or `Chunks`."""
+        with self._reading(X, y, sample_weight) as (data, loss):
             self._keep(data, self._solve(data, loss))
         return self
 
+    def _takes_chunks(self) -> bool:
+        """Whether sums over the rows are all that it needs."""
+        return False
+
+    @contextmanager
+    def _reading(
+        self, X: Any, y: Any, sample_weight: Any, groups: Any = None
+    ) -> Iterator[tuple[Data, Loss]]:
+        """The rows, in memory or wherever they are, for a fit."""
+        if is_elsewhere(X) and self._takes_chunks():
+            reader = ChunkReader(self, as_chunks(X, y, sample_weight, groups))
+            with self._fitting(X, reader.read_columns):
+                yield self._read_chunks(reader)
+        else:
+            with self._fitting(X) as design:
+                yield self._read_rows(design, y, sample_weight)
+
+    def _read_chunks(self, reader: ChunkReader) -> tuple[Data, Loss]:
+        return reader.read_rows()
+
     def _read_rows(self, design: Design, y: Any, sample_weight: Any) -> tuple[Data, Loss]:
+        targets, weights, loss = self._read_targets(y, sample_weight, design.shape[0])
+        return Data.of(design, targets, weights, self.fit_intercept), loss
+
+    def _read_targets(
+        self, y: Any, sample_weight: Any, rows: int
+    ) -> tuple[Array, Array | None, Loss]:
+        """The targets as the loss wants them, the weights and the loss."""
         raise NotImplementedError
 
     def _assign(self, coef: Array, intercept: Array) -> None:

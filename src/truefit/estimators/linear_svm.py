@@ -32,6 +32,10 @@ class MarginModel(LinearClassifier):
     def _usual_tol(self) -> float:
         return 1e-6 if self._loss().smooth else 1e-4
 
+    def _takes_chunks(self) -> bool:
+        soft = getattr(self, "C", 1) != np.inf
+        return soft and self.loss == "squared_hinge" and self.multiclass != "argmax"
+
 
 class LinearSVC(MarginModel):
     """A linear support vector classifier with a free intercept. Minimises

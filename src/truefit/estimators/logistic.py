@@ -10,6 +10,7 @@ from truefit.arrays import Array
 from truefit.errors import InputError
 from truefit.estimators import inputs
 from truefit.estimators.classification import LinearClassifier
+from truefit.estimators.elsewhere import where_the_rows_are
 from truefit.losses import Logistic, Loss, Softmax
 
 
@@ -17,6 +18,7 @@ class LogisticModel(LinearClassifier):
     reference_class: Any = None
     _strength_name = "C"
 
+    @where_the_rows_are
     def predict_proba(self, X: Any) -> Array:
         """The probability of each class, in the order of `classes_`."""
         scores = self._scores(X)
@@ -24,12 +26,16 @@ class LogisticModel(LinearClassifier):
             return expit(scores.T * (-1.0, 1.0))
         return np.exp(self._log_probabilities(scores))
 
+    @where_the_rows_are
     def predict_log_proba(self, X: Any) -> Array:
         return self._log_probabilities(self._scores(X))
 
     def _log_probabilities(self, scores: Array) -> Array:
         # `coef_` has a row of zeros for a reference class, so the scores cover every class.
         return self._scheme(Logistic(), Softmax).log_probabilities(scores).T
+
+    def _takes_chunks(self) -> bool:
+        return True
 
     def _loss(self) -> Loss:
         if self._reference() is not None and self.multiclass != "argmax":

@@ -40,7 +40,7 @@ class OnlineModel(LinearModel):
     learning_rate: Any = "constant"
     power_t: Any = 0.5
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Start afresh, and pass over the rows until the loss stops falling."""
         with self._fitting(X) as design:
             targets, weights, loss = self._read_targets(y, sample_weight, design.shape[0])

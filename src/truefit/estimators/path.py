@@ -131,7 +131,13 @@ class Curve:
 
 
 def fit_path(
-    model: Any, X: Any, y: Any, sample_weight: Any = None, *, grid: Any = 100, eps: float = 1e-3
+    model: Any,
+    X: Any,
+    y: Any = None,
+    sample_weight: Any = None,
+    *,
+    grid: Any = 100,
+    eps: float = 1e-3,
 ) -> Path:
     """Fit a penalised model at many strengths, for about the price of one.
 
@@ -145,8 +151,7 @@ def fit_path(
         raise InputError(f"fit_path needs a truefit model with an alpha or a C, not {model!r}.")
     model = clone(model)
     strengths = inputs.read_grid(f"{model._strength_name} in grid", grid)
-    with model._fitting(X) as design:
-        data, loss = model._read_rows(design, y, sample_weight)
+    with model._reading(X, y, sample_weight) as (data, loss):
         problem = model._problem(data, loss, 1.0)
         if isinstance(strengths, int):
             strengths = automatic_grid(problem, strengths, inputs.read_number("eps", eps, 1e-16, 1))

@@ -1,13 +1,15 @@
 """Regression for counts and rates."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 from sklearn.metrics import d2_tweedie_score
 
 from truefit.arrays import Array
-from truefit.design import Design
 from truefit.errors import InputError
+from truefit.estimators.elsewhere import where_the_rows_are
+from truefit.estimators.penalty import PenaltyShape
 from truefit.estimators.regression import LinearRegressor
 from truefit.estimators.tuning import Tuned
 from truefit.losses import Loss, Poisson
@@ -23,25 +25,31 @@ class PoissonModel(LinearRegressor):
         tags.target_tags.positive_only = True
         return tags
 
+    @where_the_rows_are
     def predict(self, X: Any) -> Array:
         """The expected count, exp(w·x + b)."""
         return Poisson().predictions(super().predict(X))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """D², the share of the deviance that the model explains."""
-        return d2_tweedie_score(y, self.predict(X), sample_weight=sample_weight, power=1)
+        return self._measure(partial(d2_tweedie_score, power=1), X, y, sample_weight)
 
     def _loss(self, targets: int) -> Loss:
         return Poisson()
 
-    def _read_rows(self, design: Design, y: Any, sample_weight: Any) -> tuple[Data, Loss]:
-        data, loss = super()._read_rows(design, y, sample_weight)
-        counts = data.y[0]
+    def _read_targets(
+        self, y: Any, sample_weight: Any, rows: int
+    ) -> tuple[Array, Array | None, Loss]:
+        targets, weights, loss = super()._read_targets(y, sample_weight, rows)
+        counts = targets[0]
         if counts[row := counts.argmin()] < 0:
             raise InputError(f"y is negative in row {row}: {counts[row]:g}. A count cannot be.")
-        if not np.any(data.weigh(counts)):
+        return targets, weights, loss
+
+    def _penalty_shape(self, data: Data) -> PenaltyShape:
+        if not np.any(data.digest.weigh(data.digest.y)):
             raise InputError("y is zero in every row with weight, so there is no rate to fit.")
-        return data, loss
+        return super()._penalty_shape(data)
 
 
 class PoissonRegressor(PoissonModel):

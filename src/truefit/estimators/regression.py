@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import MultiOutputMixin, RegressorMixin
+from sklearn.metrics import r2_score
 from sklearn.utils import column_or_1d
 
 from truefit.arrays import Array
-from truefit.design import Design
 from truefit.errors import InputError
 from truefit.estimators import inputs
+from truefit.estimators.elsewhere import where_the_rows_are
 from truefit.estimators.linear import LinearModel
 from truefit.losses import Loss, Squared
 from truefit.problem import Data
@@ -21,18 +22,28 @@ from truefit.solvers.components import regress_on_components
 class LinearRegressor(RegressorMixin, LinearModel):
     _flattens_a_column = True  # of targets, as scikit-learn's penalised models do
 
+    @where_the_rows_are
     def predict(self, X: Any) -> Array:
         scores = self._scores(X)
         return scores[0] if self.coef_.ndim == 1 else scores.T
 
-    def _read_rows(self, design: Design, y: Any, sample_weight: Any) -> tuple[Data, Loss]:
-        targets = inputs.read_targets(y, design.shape[0])
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R², the share of the variance that the model explains."""
+        return self._measure(r2_score, X, y, sample_weight)
+
+    def _takes_chunks(self) -> bool:
+        loss = self._loss(1)
+        return loss.smooth and not loss.stiffness
+
+    def _read_targets(
+        self, y: Any, sample_weight: Any, rows: int
+    ) -> tuple[Array, Array | None, Loss]:
+        targets = inputs.read_targets(y, rows)
         if targets.ndim > 1 and not isinstance(self, MultiOutputMixin):
             targets = column_or_1d(targets, warn=True)
-        weights = inputs.read_weights(sample_weight, design.shape[0])
         self._target_ndim = targets.ndim
-        data = Data.of(design, np.atleast_2d(targets.T), weights, self.fit_intercept)
-        return data, self._loss(len(data.y))
+        targets = np.atleast_2d(targets.T)
+        return targets, inputs.read_weights(sample_weight, rows), self._loss(len(targets))
 
     def _loss(self, targets: int) -> Loss:
         return Squared(targets)
@@ -128,10 +139,9 @@ class Ridge(MultiOutputMixin, LinearRegressor):
         alphas = [inputs.read_number("alpha", alpha) for alpha in np.ravel(self.alpha).tolist()]
         if len(alphas) == 1:
             return solve(self._problem(data, loss, alphas[0]), self._goal())
-        if len(alphas) != len(data.y):
-            raise InputError(f"alpha has {len(alphas)} values, but y has {len(data.y)} targets.")
-        singles = [data.with_targets(y[None]) for y in data.y]
-        problems = map(self._problem, singles, [Squared()] * len(alphas), alphas)
+        if len(alphas) != loss.outputs:
+            raise InputError(f"alpha has {len(alphas)} values, but y has {loss.outputs} targets.")
+        problems = (self._problem(data, loss, alpha).part(at) for at, alpha in enumerate(alphas))
         return stack([solve(problem, self._goal()) for problem in problems])
 
 
@@ -220,6 +230,9 @@ class PrincipalComponentRegression(MultiOutputMixin, LinearRegressor):
         tol: float = 1e-6,
     ) -> None:
         self._set(locals())
+
+    def _takes_chunks(self) -> bool:
+        return False
 
     def _solve(self, data: Data, loss: Loss) -> Solution:
         wanted = self.n_components

@@ -14,7 +14,7 @@ from truefit.errors import InputError
 from truefit.estimators.linear import LinearModel
 from truefit.losses import Loss
 from truefit.problem import Data
-from truefit.selection.scoring import ALIASES, Scoring, SetScoring, own_scoring
+from truefit.selection.scoring import ALIASES, RowScoring, Scoring, SetScoring, own_scoring
 
 
 def read_scoring(
@@ -24,7 +24,14 @@ def read_scoring(
         by_class = "neg_log_loss" if loss.probabilistic else "accuracy"
         scoring = by_class if loss.classes else loss.scoring
     named = isinstance(scoring, str)
-    if named and (own := own_scoring(scoring, data, loss)):
+    own = own_scoring(scoring, data, loss) if named else None
+    if not data.resident and not isinstance(own, RowScoring):
+        usable = [name for name in ALIASES if isinstance(own_scoring(name, data, loss), RowScoring)]
+        raise InputError(
+            "For rows in chunks, on Dask or on a device, scoring must be a mean over the rows: "
+            f"one of {', '.join(map(repr, usable))}."
+        )
+    if own:
         return own
     if not (scoring in get_scorer_names() if named else callable(scoring)):
         usable = [name for name in ALIASES if own_scoring(name, data, loss)]

@@ -58,8 +58,8 @@ class RidgeCV(MultiOutputMixin, Tuned, LinearRegressor):
     ) -> None:
         self._set(locals())
 
-    def _usual_cv(self, data: Data) -> Any:
-        return "alo" if min(data.rows, data.width) <= 5000 else 5
+    def _usual_cv(self, order: float) -> Any:
+        return "alo" if order <= 5000 else 5
 
     def _has_closed_form(self, data: Data) -> bool:
         # The formula cannot learn the columns' scales afresh without each row.

@@ -7,11 +7,13 @@ import numpy as np
 from truefit.errors import InputError
 from truefit.estimators import inputs
 from truefit.estimators.linear import LinearModel
+from truefit.estimators.partitions import ChunkReader
 from truefit.estimators.path import WEAK_END, Curve, Path
 from truefit.estimators.scorers import read_scoring
 from truefit.losses import Loss
 from truefit.problem import Data, Problem
-from truefit.selection.folds import Fold, make_folds
+from truefit.problem.partitioned import Partitioned
+from truefit.selection.folds import Folds, make_folds, numbered_folds
 from truefit.selection.search import choose, search
 from truefit.selection.validation import Validated, Validator
 from truefit.solvers import Solution
@@ -33,17 +35,15 @@ class Tuned(LinearModel):
     eps: Any
     _plain: type[LinearModel]
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Self:
         """Rows that share a value of `groups` stay on one side of every split."""
-        with self._fitting(X) as design:
-            data, loss = self._read_rows(design, y, sample_weight)
+        with self._reading(X, y, sample_weight, groups) as (data, loss):
             rule = inputs.read_choice("rule", self.rule, ("best", "1se"))
             name = self._strength_name
             grid = inputs.read_grid(f"{name}s", getattr(self, f"{name}s"))
             depth = inputs.read_number("eps", self.eps, 1e-16, 1)
             templates = self._templates()
-            # Class weights steer the fit, but as in scikit-learn they do not weigh the scores.
-            scored = data.reweighted(inputs.read_weights(sample_weight, data.rows))
+            scored = self._scored(data, sample_weight)
             scoring = read_scoring(self.scoring, templates[0], X, y, scored, loss)
             folds = self._folds(data, loss, groups)
 
@@ -64,23 +64,51 @@ class Tuned(LinearModel):
             return [self._like(self._plain, l1_ratio=ratio) for ratio in ratios]
         return [self._like(self._plain)]
 
-    def _folds(self, data: Data, loss: Loss, groups: Any) -> list[Fold] | None:
+    def _scored(self, data: Data, sample_weight: Any) -> Data:
+        """Class weights steer the fit, but as in scikit-learn they do not weigh the scores."""
+        if getattr(self, "class_weight", None) is None:
+            return data
+        if isinstance(data, Partitioned):
+            return data.for_scores()
+        return data.reweighted(inputs.read_weights(sample_weight, data.rows))
+
+    def _read_chunks(self, reader: ChunkReader) -> tuple[Data, Loss]:
+        outline = reader.outline
+        narrow = outline.shape[1] < outline.largest_matrix
+        cv = self._cv(outline.shape[1] if narrow else np.inf, reader.deals_itself)
+        if not _leaves_one_out(cv):
+            return reader.read_rows(cv)
+        data, loss = reader.read_rows()
+        exact = loss.quadratic and self._templates()[0].l1_ratio == 0 and narrow
+        if not exact or not (cv == "alo" or self._has_closed_form(data)):
+            raise InputError(
+                f"cv={cv!r} needs all the rows in memory here. Give cv a number of folds."
+            )
+        return data, loss
+
+    def _folds(self, data: Data, loss: Loss, groups: Any) -> Folds | None:
         """None where every row is to be left out by formula."""
-        cv = self._usual_cv(data) if self.cv is None else self.cv
         if data.rows < 2:
             raise InputError("Cross-validation needs at least 2 rows, but n_samples=1.")
-        if isinstance(cv, str) and cv in ("loo", "alo") and groups is not None:
-            if self.cv is not None:
-                raise InputError(f"cv={cv!r} leaves out single rows, so it cannot respect groups.")
-            cv = 5
+        if isinstance(data, Partitioned):
+            return numbered_folds(data)
+        cv = self._cv(min(data.rows, data.width), groups is not None)
         if isinstance(cv, str) and cv == "alo" and not loss.smooth:
             raise InputError("cv='alo' needs a smooth loss. Use 'loo' or a number of folds.")
-        if isinstance(cv, str) and (cv == "alo" or (cv == "loo" and self._has_closed_form(data))):
+        if _leaves_one_out(cv) and (cv == "alo" or self._has_closed_form(data)):
             return None
         targets = loss.labels(data.y) if loss.classes else data.y[0]
         return make_folds(cv, targets, loss.classes > 0, groups, self._seed())
 
-    def _usual_cv(self, data: Data) -> Any:
+    def _cv(self, order: float, grouped: bool) -> Any:
+        """`order` is that of the matrix that leaving one out would need."""
+        if self.cv is None:
+            return 5 if grouped else self._usual_cv(order)
+        if grouped and _leaves_one_out(self.cv):
+            raise InputError(f"cv={self.cv!r} leaves out single rows, so it cannot respect groups.")
+        return self.cv
+
+    def _usual_cv(self, order: float) -> Any:
         return 5
 
     def _has_closed_form(self, data: Data) -> bool:
@@ -113,6 +141,10 @@ class Tuned(LinearModel):
         near = Solution(validated.coef(chosen, problem.data.width), path.certificates[chosen])
         final = problem.with_penalty(problem.penalty.scaled(validated.strengths[chosen]))
         return solve_near(final, self._goal(), near)
+
+
+def _leaves_one_out(cv: Any) -> bool:
+    return isinstance(cv, str) and cv in ("loo", "alo")
 
 
 def _best_score(candidate: Candidate) -> float:

@@ -55,6 +55,7 @@ class Loss(ABC):
     separable = False  # whether, though not a classifier's, it has `margins`
     scoring = "neg_mean_squared_error"  # what judges a regression on unseen rows, by default
     shift_invariant = False  # whether adding one number to all K scores changes nothing
+    splits = False  # whether it falls apart into a problem for each of several outputs
     row_rule: RowRule | None = None  # its form in the kernels that take one row at a time
 
     @abstractmethod
@@ -83,7 +84,7 @@ class Loss(ABC):
 
     def labels(self, y: Array) -> Array:
         """Each row's class, counted from zero."""
-        return (y > 0).view(np.uint8) if self.classes == 2 else y
+        return (y > 0).astype(np.intp) if self.classes == 2 else y
 
     def class_scores(self, scores: Array) -> Array:
         """A score for every class. One that has no output of its own scores zero."""
@@ -111,10 +112,28 @@ class Loss(ABC):
         """For a loss that is not smooth, the same with its corners rounded to this curvature."""
         raise NotImplementedError
 
+    def part(self, at: int, y: Array) -> Part:
+        """For a loss that splits, the independent problem of one output."""
+        raise NotImplementedError
+
     def parts(self, y: Array) -> list[Part]:
-        """The independent problems, one for each output, if the loss falls apart into such."""
-        return []
+        return [self.part(at, y) for at in range(self.outputs)] if self.splits else []
 
     def margins(self, scores: Array, y: Array) -> Array | None:
         """For losses that fall for ever as certain margins grow, those margins."""
         return None
+
+
+def own_entries(values: Array, labels: Array) -> Array:
+    """From classes × rows, each row's entry for its own class."""
+    return np.take_along_axis(values, labels[None], axis=0)[0]
+
+
+def set_own_entries(values: Array, labels: Array, new: Array | float) -> None:
+    np.put_along_axis(values, labels[None], new, axis=0)
+
+
+def log_shares(logs: Array) -> Array:
+    """Logarithms of classes × rows, lowered so that each row's shares sum to one."""
+    lowered = logs - logs.max(axis=0)
+    return lowered - np.log(np.exp(lowered).sum(axis=0))

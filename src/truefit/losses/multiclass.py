@@ -7,10 +7,10 @@ from collections.abc import Callable
 from itertools import combinations
 
 import numpy as np
-from scipy.special import log_expit, log_softmax
+from scipy.special import log_expit
 
 from truefit.arrays import Array
-from truefit.losses.base import Curvature, Loss, Part
+from truefit.losses.base import Curvature, Loss, Part, log_shares
 
 SCHEMES = ("argmax", "ovr", "ovo")
 
@@ -27,21 +27,18 @@ def for_classes(classes: int, scheme: str, binary: Loss, joint: Callable[[int], 
 class Reduction(Loss):
     """A sum of binary losses. `signs` is outputs × classes: each class's y, or 0 to sit out."""
 
+    splits = True
+
     def __init__(self, binary: Loss, signs: Array) -> None:
         self.binary, self.signs = binary, signs
         self.outputs, self.classes = signs.shape
         self.probabilistic, self.smooth = binary.probabilistic, binary.smooth
         self.stiffness = binary.stiffness
 
-    def parts(self, y: Array) -> list[Part]:
-        return [
-            Part(
-                self.binary,
-                np.where(signs > 0, 1.0, -1.0)[y],
-                None if signs.all() else (signs != 0)[y],
-            )
-            for signs in self.signs
-        ]
+    def part(self, at: int, y: Array) -> Part:
+        signs = self.signs[at]
+        rows = None if signs.all() else (signs != 0).take(y)
+        return Part(self.binary, np.where(signs > 0, 1.0, -1.0).take(y), rows)
 
     def evaluate(self, scores: Array, y: Array) -> tuple[Array, Array]:
         signs = self.signs[:, y]
@@ -76,7 +73,7 @@ class OneVsRest(Reduction):
         super().__init__(binary, 2 * np.eye(classes) - 1)
 
     def log_probabilities(self, scores: Array) -> Array:
-        return log_softmax(log_expit(scores), axis=0)
+        return log_shares(log_expit(scores))
 
 
 class OneVsOne(Reduction):
@@ -106,4 +103,4 @@ class OneVsOne(Reduction):
             winners = self.class_scores(scores).argmax(axis=0)
         own = winners, np.arange(len(winners))
         logs[own] = logs.max(axis=0) + 1e-9
-        return log_softmax(logs, axis=0)
+        return log_shares(logs)

@@ -1,11 +1,11 @@
 """Squared, logistic and softmax loss."""
 
 import numpy as np
-from scipy.special import log_expit, log_softmax
+from scipy.special import log_expit
 
 from truefit.arrays import Array
 from truefit.kernels.rules import LOGISTIC, TWO_SIDED, RowRule
-from truefit.losses.base import Curvature, Loss, Part
+from truefit.losses.base import Curvature, Loss, Part, log_shares, own_entries, set_own_entries
 
 _TINY = 1e-300  # stands for zero under a logarithm
 _ABSENT = 1e-40  # the share given to a class that has no rows, as in a fold
@@ -18,7 +18,7 @@ class Squared(Loss):
     row_rule = RowRule(TWO_SIDED, give=1.0)
 
     def __init__(self, outputs: int = 1) -> None:
-        self.outputs = outputs
+        self.outputs, self.splits = outputs, outputs > 1
 
     def evaluate(self, scores: Array, y: Array) -> tuple[Array, Array]:
         residuals = scores - y
@@ -36,8 +36,8 @@ class Squared(Loss):
         offsets = y - origin[:, None]
         return origin + (offsets.mean(1) if weights is None else offsets @ weights / weights.sum())
 
-    def parts(self, y: Array) -> list[Part]:
-        return [Part(Squared(), target[None]) for target in y] if self.outputs > 1 else []
+    def part(self, at: int, y: Array) -> Part:
+        return Part(Squared(), y[at : at + 1])
 
     def slack(self, scores: Array, dual: Array, y: Array) -> tuple[Array, Array]:
         # The general formula would cancel where y is far from zero.
@@ -74,7 +74,7 @@ class Logistic(Loss):
         return dual if signed.min() >= -1 and signed.max() <= 0 else np.clip(signed, -1, 0) * y
 
     def best_constant(self, y: Array, weights: Array | None) -> Array:
-        return np.diff(_log_shares(self.labels(y), weights, 2))
+        return np.diff(_log_frequencies(self.labels(y), weights, 2))
 
     def log_probabilities(self, scores: Array) -> Array:
         return log_expit(np.vstack([-scores, scores]))
@@ -98,14 +98,13 @@ class Softmax(Loss):
 
     def evaluate(self, scores: Array, y: Array) -> tuple[Array, Array]:
         lowered = self._lowered(scores)
-        own = y, np.arange(len(y))
-        deficit = lowered[own]
+        deficit = own_entries(lowered, y)
         odds = np.exp(lowered, out=lowered)
-        own_odds = odds[own]
-        odds[own] = 0
+        own_odds = own_entries(odds, y)
+        set_own_entries(odds, y, 0.0)
         # Summing the other classes keeps the digits of a row that is nearly certain.
         others = odds.sum(axis=0)
-        odds[own] = -others
+        set_own_entries(odds, y, -others)
         odds /= others + own_odds
         return np.log1p(others + (own_odds - 1)) - deficit, odds[: self.outputs]
 
@@ -123,19 +122,19 @@ class Softmax(Loss):
     def feasible(self, dual: Array, y: Array) -> Array:
         shares = self._other_shares(dual, y)
         shares /= np.maximum(shares.sum(axis=0), 1)
-        shares[y, np.arange(len(y))] = -shares.sum(axis=0)
+        set_own_entries(shares, y, -shares.sum(axis=0))
         return shares[: self.outputs]
 
     def best_constant(self, y: Array, weights: Array | None) -> Array:
-        logs = _log_shares(y, weights, self.classes)
+        logs = _log_frequencies(y, weights, self.classes)
         return logs - logs.mean() if self.shift_invariant else logs[:-1] - logs[-1]
 
     def log_probabilities(self, scores: Array) -> Array:
-        return log_softmax(self.class_scores(scores), axis=0)
+        return log_shares(self.class_scores(scores))
 
     def margins(self, scores: Array, y: Array) -> Array:
         lowered = self._lowered(scores)
-        return lowered[y, np.arange(len(y))] - lowered
+        return own_entries(lowered, y) - lowered
 
     def _lowered(self, scores: Array) -> Array:
         """The scores of all classes, less each row's largest."""
@@ -147,7 +146,7 @@ class Softmax(Loss):
         if not self.shift_invariant:
             dual = np.vstack([dual, -dual.sum(axis=0)])
         shares = np.maximum(dual, 0)
-        shares[y, np.arange(len(y))] = 0
+        set_own_entries(shares, y, 0.0)
         return shares
 
 
@@ -157,6 +156,6 @@ def _negative_entropy(wrong: Array) -> Array:
     return (wrong * np.log(wrong + _TINY)).sum(axis=0) + (1 - total) * np.log1p(-total)
 
 
-def _log_shares(y: Array, weights: Array | None, classes: int) -> Array:
+def _log_frequencies(y: Array, weights: Array | None, classes: int) -> Array:
     totals = np.bincount(y, weights, classes)
     return np.log(np.where(totals > 0, totals / totals.sum(), _ABSENT))

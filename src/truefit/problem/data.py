@@ -1,20 +1,23 @@
 """Rows of data, and sums over them. Solvers learn about the rows through these sums."""
 
 import copy
-from collections.abc import Callable
-from functools import cached_property
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from truefit import threads
 from truefit.arrays import Array
+from truefit.caching import cached_property
 from truefit.design import Design, WithIntercept
 from truefit.design.base import Index
+from truefit.problem.normal_equations import NormalEquations, slope_and_loss
+from truefit.sources.base import add_up
 
 BLOCK_ENTRIES = 2**19  # a block stays in cache from its first product to its last
 BLOCK_ROWS = 2**15  # and so do its vectors of scores
 SHARED_ENTRIES = 2**20  # below this, waking a second thread costs more than it saves
+DEVICE_ENTRIES = 2**27  # a block whose copy is small beside a GPU's memory
 SAMPLE_ROWS = 128
 
 
@@ -32,6 +35,9 @@ class Moments(NamedTuple):
 class Data:
     """A design, targets (rows last) and optional weights. `span` places a block in the whole."""
 
+    resident = True  # whether `design`, `y` and `weights` can be read whole
+    largest_matrix = np.inf  # the order of the largest square sum that may be asked for
+
     def __init__(
         self, design: Design, y: Array, weights: Array | None = None, span: Index = slice(None)
     ) -> None:
@@ -42,12 +48,21 @@ class Data:
         self.rows, self.width = design.shape
         self.intercept = isinstance(design, WithIntercept)
         self.entries = self.rows * design.row_entries
+        self.on_host = design.on_host
 
     @classmethod
-    def of(cls, features: Design, y: Array, weights: Array | None, intercept: bool) -> "Data":
+    def of(
+        cls,
+        features: Design,
+        y: Array,
+        weights: Array | None,
+        intercept: bool,
+        shift: Array | None = None,
+    ) -> "Data":
         """With an intercept to absorb the difference, the columns are shifted towards zero."""
+        beside = features.beside(y), None if weights is None else features.beside(weights)
         if not intercept:
-            return cls(features, y, weights)
+            return cls(features, *beside)
         rows = features.shape[0]
         size = min(rows, SAMPLE_ROWS, max(16, 2**18 // features.shape[1]))
         quantiles = (np.arange(size) + 0.5) / size
@@ -57,7 +72,7 @@ class Data:
             cumulative = np.cumsum(weights)
             sample = np.searchsorted(cumulative, quantiles * cumulative[-1])
         with np.errstate(all="ignore"):
-            return cls(WithIntercept(features.centred(sample)), y, weights)
+            return cls(WithIntercept(features.centred(sample, shift)), *beside)
 
     @property
     def features(self) -> Design:
@@ -87,6 +102,29 @@ class Data:
         variances = about_shift - np.square(sums / self.total_weight)
         return np.where(variances > 1e-14 * about_shift, variances, 0.0)
 
+    @property
+    def digest(self) -> "Data":
+        """Targets and weights at hand that have the same class totals, or mean and variance."""
+        return self
+
+    @property
+    def known_sums(self) -> NormalEquations | None:
+        """The normal equations, if they would take no pass."""
+        return None
+
+    def normal_equations(
+        self, constant: Array, rough: bool = False, rows: Array | None = None
+    ) -> NormalEquations:
+        """One pass over all rows, or some."""
+
+        def terms(block: Data) -> tuple[Array, Array, Array]:
+            residuals = constant[:, None] - block.y
+            return block.design.gram(block.weights, rough), *slope_and_loss(block, residuals)
+
+        gram, slope, losses = self.total(terms, self.width**2, rows)
+        gram = gram if rough else require_finite(gram)
+        return NormalEquations(gram, require_finite(slope), losses, constant)
+
     def raw(self, coef: Array) -> Array:
         """Coefficients of the shifted design, restated for the user's columns."""
         return self._move_intercept(coef, -1.0)
@@ -106,6 +144,9 @@ class Data:
     def weighted_sum(self, values: Array) -> Any:
         return values.sum(axis=-1) if self.weights is None else values @ self.weights
 
+    def subset_weight(self, rows: Array) -> float:
+        return float(len(rows) if self.weights is None else self.weights[rows].sum())
+
     def reweighted(self, weights: Array | None) -> "Data":
         return Data(self.design, self.y, weights)
 
@@ -113,6 +154,14 @@ class Data:
         other = copy.copy(self)  # keeps the moments
         other.y = y
         return other
+
+    def mapped(self, change: Callable[["Data"], "Data"]) -> "Data":
+        """After a change that treats each row on its own."""
+        return change(self)
+
+    def together(self, task: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
+        """`task` of each item, for tasks that all read these rows."""
+        return threads.parallel(task, items)
 
     def subset(self, index: Index) -> "Data":
         weights = None if self.weights is None else self.weights[index]
@@ -133,6 +182,8 @@ class Data:
         about how many numbers they hold.
         """
         threads.stop_if_abandoned()
+        if not self.on_host:
+            return self._total_on_device(terms)
         step = self._block_rows(max(size, self.width))
 
         def share(starts: range) -> list[Any]:
@@ -162,6 +213,12 @@ class Data:
             len(residuals) * self.width * (1 if self.design.copies else 20),  # no second product
         )[0]
 
+    def _total_on_device(self, terms: Callable[["Data"], tuple[Any, ...]]) -> list[Any]:
+        step = max(1, DEVICE_ENTRIES // self.width)
+        spans = (slice(at, min(at + step, self.rows)) for at in range(0, self.rows, step))
+        each = (terms(self.subset(span)) for span in spans)
+        return _add_up([t if isinstance(t, list) else np.array(t)[()] for t in one] for one in each)
+
     def _block_rows(self, size: int) -> int:
         products = min(size / self.width, self.design.row_entries)  # that each entry takes part in
         if self.entries * max(1, products / 8) <= SHARED_ENTRIES and self.rows <= 2 * BLOCK_ROWS:
@@ -185,9 +242,4 @@ def _run(rows: Array) -> Index:
 
 
 def _add_up(terms: Any) -> list[Any]:
-    totals = list(next(terms))
-    for more in terms:
-        threads.stop_if_abandoned()
-        for position, term in enumerate(more):
-            totals[position] += term
-    return totals
+    return add_up(terms) or []

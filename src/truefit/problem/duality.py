@@ -122,6 +122,7 @@ def after_step(
     """
     loss = problem.loss
     kept = problem.room_for_scores() if loss.quadratic else None
+    point, anchor = point.place, anchor and anchor.place
 
     def pairing(block: Data) -> tuple[Array, Array]:
         scores, change = point.scores(block), block.design.matvec(step)

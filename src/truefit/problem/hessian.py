@@ -1,15 +1,31 @@
 """The second derivative of the loss and the L2 term at a point, as a matrix or an operator."""
 
-from functools import cached_property
-from itertools import combinations
-
 import numpy as np
 
 from truefit.arrays import Array
-from truefit.design import Design
-from truefit.losses import Curvature
+from truefit.caching import cached_property
+from truefit.losses import Curvature, Loss
 from truefit.problem.data import Data
+from truefit.problem.gram import curved_gram
 from truefit.problem.objective import Point, Problem
+
+
+class Curvatures:
+    """The weighted curvature of each block at a point."""
+
+    def __init__(self, loss: Loss, point: Point) -> None:
+        self._loss, self._point = loss, point.place
+        self._kept: dict[str, Curvature] = {}
+
+    def __call__(self, block: Data, again: bool = False) -> Curvature:
+        """If wanted `again`, it is kept when the scores are."""
+        if self._point.kept_scores is None:
+            return self._point.curvature(self._loss, block)
+        key = repr(block.span)  # always a slice here
+        curvature = self._kept.get(key) or self._point.curvature(self._loss, block)
+        if again:
+            self._kept[key] = curvature
+        return curvature
 
 
 class Hessian:
@@ -21,42 +37,39 @@ class Hessian:
         # Where a loss is flat no row may bend a direction, which must still get a finite step.
         stiffness = problem.loss.stiffness
         self._damping = 1e-12 * stiffness * problem.data.moments.squares if stiffness else None
-        self._curvatures: dict[str, Curvature] = {}
-
-    def curvature(self, block: Data, again: bool = False) -> Curvature:
-        """A block's weighted curvature. If wanted `again`, it is kept when the scores are."""
-        key = repr(block.span)  # always a slice here
-        curvature = self._curvatures.get(key) or self.problem.curvature(self.point, block)
-        if again and self.point.kept_scores is not None:
-            self._curvatures[key] = curvature
-        return curvature
+        self.curvature = Curvatures(problem.loss, point)
 
     def of_loss(self, columns: Array | None = None) -> Array:
         """The matrix without the penalty, for all columns or for some."""
-        outputs, width = self.problem.shape
-        width = width if columns is None else len(columns)
+        (outputs, width), curvature = self.problem.shape, self.curvature
 
         def terms(block: Data) -> tuple[Array]:
             design = block.design if columns is None else block.design.columns(columns)
-            curvature = self.curvature(block)
-            if outputs == 1:
-                return (design.gram(curvature.own[0]),)
-            out = np.zeros((outputs, width, outputs, width))
-            if curvature.coupling is not None:
-                _couple(design, curvature.coupling, out)
-            for k, own in enumerate(curvature.own):
-                out[k, :, k] = design.gram(own)
-            return (out.reshape(outputs * width, -1),)
+            return (curved_gram(design, curvature(block)),)
 
-        (matrix,) = self.problem.data.total(terms, (outputs * width) ** 2)
+        if (known := self._known()) is not None:
+            places = np.arange(outputs * width).reshape(outputs, width)
+            wanted = (places if columns is None else places[:, columns]).ravel()
+            matrix = known[np.ix_(wanted, wanted)]
+        else:
+            order = outputs * (width if columns is None else len(columns))
+            (matrix,) = self.problem.data.total(terms, order**2)
         if self._damping is not None:
             damping = self._damping if columns is None else self._damping[columns]
             np.einsum("ii->i", matrix)[:] += np.tile(damping, outputs)
         return matrix
 
+    def _known(self) -> Array | None:
+        if self.point.coef.shape[0] == 1 and self.problem.loss.quadratic:
+            sums = self.problem.data.known_sums
+            return sums and sums.gram
+        return self.point.matrix
+
     def times(self, step: Array) -> Array:
+        curvature = self.curvature
+
         def terms(block: Data) -> tuple[Array]:
-            change = self.curvature(block, again=True).times(block.design.matvec(step))
+            change = curvature(block, again=True).times(block.design.matvec(step))
             return (block.design.rmatvec(change),)
 
         l2 = self.problem.penalty.l2
@@ -72,11 +85,11 @@ class Hessian:
         matrix loses along steps which hardly change them.
         """
         outputs, width = self.problem.shape
-        stacked = steps.reshape(-1, width)
+        stacked, curvature = steps.reshape(-1, width), self.curvature
 
         def terms(block: Data) -> tuple[Array, Array]:
             changes = block.design.matvec(stacked).reshape(len(steps), outputs, -1)
-            pushed = self.curvature(block).times(changes)
+            pushed = curvature(block).times(changes)
             products = block.design.rmatvec(pushed.reshape(len(stacked), -1))
             flat = (len(steps), -1)
             return products.reshape(flat), changes.reshape(flat) @ pushed.reshape(flat).T
@@ -90,22 +103,11 @@ class Hessian:
     @cached_property
     def moments(self) -> tuple[Array, Array]:
         """For each output, the curvature-weighted sums of the columns and of their squares."""
+        curvature = self.curvature
 
         def terms(block: Data) -> tuple[Array, Array]:
-            own = self.curvature(block).own
+            own = curvature(block).own
             return block.design.rmatvec(own), block.design.rmatvec(own, squared=True)
 
         sums, squares = self.problem.data.total(terms, self.point.coef.size)
         return sums, self._damped(squares)
-
-
-def _couple(design: Design, coupling: Array, out: Array) -> None:
-    """Fill the blocks between classes."""
-    if design.dense and (
-        design.shape[1] == 1 or coupling.size * design.shape[1] <= 2**17
-    ):  # one product serves them all
-        stacked = (coupling[:, None] * design.toarray().T).reshape(-1, design.shape[0])
-        out -= (stacked @ stacked.T).reshape(out.shape)
-        return
-    for k, other in combinations(range(len(coupling)), 2):
-        out[k, :, other] = out[other, :, k] = -design.gram(coupling[k] * coupling[other])

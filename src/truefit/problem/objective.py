@@ -6,14 +6,18 @@ W is K × p. The intercept, if any, is its last column and carries no penalty.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from truefit.arrays import EPSILON, Array
-from truefit.losses import Curvature, Loss, Part
+from truefit.caching import cached_property
+from truefit.losses import Curvature, Loss
 from truefit.penalties import Penalty
 from truefit.problem.data import BLOCK_ROWS, Data, require_finite
+from truefit.problem.gram import curved_gram
+from truefit.problem.normal_equations import NormalEquations
 
 PERFECT_FIT = 1e-12  # an objective below this share of the null model's is as good as zero
 
@@ -26,11 +30,20 @@ class Point:
     loss: float
     slope: Array
     kept_scores: Array | None = None
+    matrix: Array | None = None  # the loss's Hessian, where a second pass for it would be dear
+
+    @property
+    def place(self) -> "Point":
+        """No more than `scores` needs, for work that may be sent to the rows."""
+        return Point(self.coef, self.loss, self.coef, self.kept_scores)
 
     def scores(self, block: Data) -> Array:
         if self.kept_scores is None:
             return block.design.matvec(self.coef)
         return self.kept_scores[:, block.span]
+
+    def curvature(self, loss: Loss, block: Data) -> Curvature:
+        return loss.curvature(self.scores(block), block.y).weighted(block.weights)
 
 
 @dataclass(frozen=True)
@@ -52,17 +65,23 @@ class Problem:
         """The K scores of the best model without X."""
         if not self.data.intercept:
             return np.zeros(self.loss.outputs)
-        return self.loss.best_constant(self.data.y, self.data.weights)
+        return self.loss.best_constant(self.data.digest.y, self.data.digest.weights)
 
     @cached_property
     def null_loss(self) -> float:
         """The loss of that model."""
+        loss, constant = self.loss, self.constant
 
         def terms(block: Data) -> tuple[float]:
-            scores = np.repeat(self.constant[:, None], block.rows, axis=1)
-            return (block.weighted_sum(self.loss.evaluate(scores, block.y)[0]),)
+            scores = block.design.beside(np.repeat(constant[:, None], block.rows, axis=1))
+            return (block.weighted_sum(loss.evaluate(scores, block.y)[0]),)
 
-        return float(self.data.total(terms)[0])
+        data = self.data.digest if loss.classes or loss.quadratic else self.data
+        return float(data.total(terms)[0])
+
+    def normal_equations(self, rough: bool = False, rows: Array | None = None) -> NormalEquations:
+        """Under squared loss, at the model without X."""
+        return self.data.normal_equations(self.constant, rough, rows)
 
     def origin(self) -> Array:
         """The coefficients of that model, moved inside the bounds."""
@@ -76,31 +95,38 @@ class Problem:
         shape = self.loss.outputs, self.data.rows
         share = 20 if self.data.design.dense else 4
         small = shape[0] * shape[1] <= max(self.data.entries / share, 8 * BLOCK_ROWS)
-        return np.empty(shape) if small else None
+        return np.empty(shape) if small and self.data.resident else None
 
-    def evaluate(self, coef: Array, known_scores: Array | None = None) -> Point:
-        data = self.data
+    def evaluate(
+        self, coef: Array, known_scores: Array | None = None, curved: bool = False
+    ) -> Point:
+        """If `curved`, the same pass also forms the Hessian."""
+        loss = self.loss
         kept = self.room_for_scores() if known_scores is None else known_scores
 
-        def terms(block: Data) -> tuple[float, Array]:
+        def terms(block: Data) -> tuple[Any, ...]:
             scores = (
                 block.design.matvec(coef) if known_scores is None else known_scores[:, block.span]
             )
             if kept is not None:
                 kept[:, block.span] = scores
-            value, slope = self.loss.evaluate(scores, block.y)
-            return block.weighted_sum(value), block.design.rmatvec(block.weigh(slope))
+            value, slope = loss.evaluate(scores, block.y)
+            sums = block.weighted_sum(value), block.design.rmatvec(block.weigh(slope))
+            if not curved:
+                return sums
+            curvature = loss.curvature(scores, block.y).weighted(block.weights)
+            return *sums, curved_gram(block.design, curvature)
 
-        loss, slope = data.total(terms, coef.size)
-        return Point(coef, float(loss), slope, kept)
+        value, slope, *matrix = self.data.total(terms, coef.size ** (1 + curved))
+        return Point(coef, float(value), slope, kept, *matrix)
 
-    def start(self, coef: Array | None = None) -> Point:
+    def start(self, coef: Array | None = None, curved: bool = False) -> Point:
         """The first point of a solver, which also shows that X is finite."""
         if coef is None:
             coef = self.origin()
         elif self.loss.shift_invariant and self.penalty.smooth:
             coef = coef - coef.mean(axis=0)  # as it is at the optimum
-        point = self.evaluate(self.penalty.clip(coef))
+        point = self.evaluate(self.penalty.clip(coef), curved=curved)
         require_finite(point.slope)
         return point
 
@@ -110,9 +136,6 @@ class Problem:
     def gradient(self, point: Point) -> Array:
         """The gradient of the loss and of the penalty's L2 term."""
         return point.slope + self.penalty.l2 * point.coef
-
-    def curvature(self, point: Point, block: Data) -> Curvature:
-        return self.loss.curvature(point.scores(block), block.y).weighted(block.weights)
 
     def relative(self, gap: float, value: float) -> float:
         """A gap as a share of the objective."""
@@ -134,19 +157,23 @@ class Problem:
         subset = Problem(self.data.columns(index), self.loss, self.penalty.columns(index))
         return self._sharing_null_model(subset)
 
-    def part(self, part: Part) -> "Problem":
-        """One of the loss's independent problems. X is shared, unless few of its rows take part."""
-        data = self.data.with_targets(part.y)
-        if part.rows is not None:
-            few = 4 * np.count_nonzero(part.rows) <= data.rows
-            data = (
-                data.subset(np.flatnonzero(part.rows))
-                if few
-                else data.reweighted(data.weigh(1.0 * part.rows))
-            )
-            data = Data(data.design, data.y, data.weights)
-        return Problem(data, part.loss, self.penalty)
+    def part(self, at: int) -> "Problem":
+        """The independent problem of one output, for a loss that splits."""
+        loss = self.loss.part(at, self.data.digest.y[..., :1]).loss
+        return Problem(self.data.mapped(partial(_part, self.loss, at)), loss, self.penalty)
 
     def _sharing_null_model(self, other: "Problem") -> "Problem":
         other.__dict__.update(constant=self.constant, null_loss=self.null_loss)
         return other
+
+
+def _part(loss: Loss, at: int, data: Data) -> Data:
+    """X is shared, unless few of its rows take part."""
+    _, y, rows = loss.part(at, data.y)
+    data = data.with_targets(data.design.beside(y))
+    if rows is None:
+        return data
+    if 4 * np.count_nonzero(rows) > data.rows:
+        return data.reweighted(data.weigh(data.design.beside(1.0 * rows)))
+    data = data.subset(np.flatnonzero(rows))
+    return Data(data.design, data.y, data.weights)

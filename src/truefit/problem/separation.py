@@ -15,16 +15,16 @@ def runaway(problem: Problem, step: Array) -> tuple[bool, list[int]]:
     Returns whether the margins have settled, and the columns to blame if the step raises some
     margins and lowers none: along it the loss falls without end. If neither, keep iterating.
     """
-    data = problem.data
+    data, loss = problem.data, problem.loss
     free = problem.penalty.free
-    if free.sum() <= data.intercept or not (problem.loss.probabilistic or problem.loss.separable):
+    if free.sum() <= data.intercept or not (loss.probabilistic or loss.separable):
         return True, []
     _, _, lower, upper = problem.penalty.terms
     direction = step * (free & np.isinf(np.where(step > 0, upper, lower)))
 
     def terms(block: Data) -> tuple[list[float], Array]:
         change = block.design.matvec(direction)
-        margins = problem.loss.margins(change, block.y)
+        margins = loss.margins(change, block.y)
         if margins is None:
             margins = np.zeros_like(change)
         if block.weights is not None:

@@ -1,6 +1,7 @@
 """What the `cv` option means."""
 
 import warnings
+from collections.abc import Sequence
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
@@ -9,7 +10,9 @@ from sklearn import model_selection as splitters
 
 from truefit.arrays import Array
 from truefit.errors import InputError
+from truefit.losses import Loss
 from truefit.problem import Data
+from truefit.problem.partitioned import Partitioned
 
 MOST_REFITS = 20_000
 
@@ -26,6 +29,50 @@ class Fold(NamedTuple):
         else:
             counts = np.bincount(self.train, minlength=data.rows).astype(np.float64)
         return data.reweighted(data.weigh(counts))
+
+    def testing(
+        self, data: Data, loss: Loss, known: Array | None
+    ) -> tuple[Data, Array | None] | None:
+        """The data and those of its rows that are scored: with weight, and of a `known` class."""
+        test = self.test
+        if data.weights is not None:
+            test = test[data.weights[test] > 0]
+        if known is not None:
+            test = test[known[loss.labels(data.y[test])]]
+        return (data, test) if len(test) else None
+
+    @property
+    def single(self) -> bool:
+        return len(self.test) == 1
+
+
+class NumberedFold(NamedTuple):
+    """The same for rows that are elsewhere, and carry their fold's number."""
+
+    number: int
+    single: bool = False
+
+    def training(self, data: Any) -> Data:
+        return data.in_folds(data.tallies.keys() - {self.number})
+
+    def testing(self, data: Any, loss: Loss, known: Array | None) -> tuple[Data, None] | None:
+        data = data.in_folds([self.number])
+        if known is not None and not known.all():
+            data = data.mapped(
+                lambda rows: rows.reweighted(
+                    rows.weigh(rows.design.beside(1.0 * known.take(loss.labels(rows.y))))
+                )
+            )
+        return (data, None) if data.total_weight else None
+
+
+Folds = Sequence[Fold] | Sequence[NumberedFold]
+
+
+def numbered_folds(data: Partitioned) -> list[NumberedFold] | None:
+    if list(data.tallies) == [None]:
+        return None
+    return [NumberedFold(n) for n in sorted(data.tallies.keys() - {None}) if n >= 0]
 
 
 def make_folds(cv: Any, y: Array, classes: bool, groups: Any, seed: int) -> list[Fold]:

@@ -6,6 +6,7 @@ from truefit.arrays import Array
 from truefit.penalties import Penalty
 from truefit.problem import Problem
 from truefit.solvers import Goal, solve
+from truefit.solvers.compressed import Compressed
 from truefit.solvers.free_scale import at_null_scale
 
 
@@ -37,6 +38,8 @@ def beyond(grid: Array, stronger: bool) -> Array:
 
 
 def _all_zero(problem: Problem) -> float:
+    if problem.data.known_sums and not problem.loss.splits:  # spares a pass
+        problem = Compressed(problem, problem.normal_equations()).reduced
     l1, l2, _, _ = problem.penalty.terms
     coef = problem.origin()
     free = np.flatnonzero(problem.penalty.free)
@@ -52,7 +55,7 @@ def _all_zero(problem: Problem) -> float:
 def _curvatures(problem: Problem) -> tuple[float, float]:
     """The sum of the null model's curvatures, in units of the penalty, and a typical one."""
     data, l2 = problem.data, problem.penalty.l2
-    bend = problem.loss.curvature(problem.constant[:, None], data.y[..., :1]).own.mean()
+    bend = problem.loss.curvature(problem.constant[:, None], data.digest.y[..., :1]).own.mean()
     bend = 1 / problem.loss.scale if problem.loss.stiffness else bend
     squares = data.variances * data.total_weight if data.intercept else data.moments.squares
     counted = (l2 > 0) & (squares > 0)

@@ -10,6 +10,7 @@ from sklearn.metrics import roc_auc_score
 
 from truefit.arrays import Array
 from truefit.losses import Loss
+from truefit.losses.base import own_entries, set_own_entries
 from truefit.losses.multiclass import Reduction
 from truefit.problem import Data
 
@@ -38,7 +39,8 @@ class RowScoring:
         def terms(block: Data) -> tuple[Array, Array, Array, float, float]:
             values = self.each(predict(block), block.y)
             weights = block.weigh(np.ones(block.rows))
-            values[:, np.flatnonzero(weights == 0)] = 0
+            if block.weights is not None:
+                values = np.where(weights > 0, values, 0.0)
             squares = np.square(weights)
             sums = values @ weights, values @ squares, np.square(values) @ squares
             return *sums, weights.sum(), squares.sum()
@@ -95,7 +97,9 @@ def average(scores: list[Array] | Array) -> Estimate:
 
 
 def _point_by_point(name: str, each: Callable[[Array, Array], Array]) -> RowScoring:
-    return RowScoring(name, lambda stack, y: np.array([each(scores, y) for scores in stack]))
+    return RowScoring(
+        name, lambda stack, y: np.stack([each(stack[at], y) for at in range(len(stack))])
+    )
 
 
 def own_scoring(name: str, data: Data, loss: Loss) -> Scoring | None:
@@ -126,14 +130,14 @@ def own_scoring(name: str, data: Data, loss: Loss) -> Scoring | None:
 
 def _log_likelihoods(loss: Loss, scores: Array, y: Array) -> Array:
     if isinstance(loss, Reduction):  # whose own value is a sum over binary problems
-        return loss.log_probabilities(scores)[y, np.arange(len(y))]
+        return own_entries(loss.log_probabilities(scores), y)
     return -loss.evaluate(scores, y)[0]
 
 
 def _probability_errors(loss: Loss, power: int, scores: Array, y: Array) -> Array:
     """Negated, and summed over the classes; with two, that of either. Squared, the Brier score."""
     errors = np.exp(loss.log_probabilities(scores))
-    errors[loss.labels(y), np.arange(len(y))] -= 1
+    set_own_entries(errors, loss.labels(y), own_entries(errors, loss.labels(y)) - 1)
     return -(np.abs(errors) ** power).sum(axis=0) / (2 if loss.classes == 2 else 1)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import partial, reduce
+from typing import Any
 
 import numpy as np
 
@@ -12,12 +13,11 @@ from truefit.certificate import Certificate, worst
 from truefit.errors import InputError
 from truefit.losses import Loss
 from truefit.penalties import Penalty
-from truefit.problem import Data, Problem
-from truefit.selection.folds import Fold, partition
+from truefit.problem import Data, NormalEquations, Problem
+from truefit.selection.folds import Folds, partition
 from truefit.selection.leave_one_out import LeaveOneOut, require_affordable
 from truefit.selection.scoring import Estimate, Predictor, Scoring, SetScoring, average
 from truefit.solvers import Goal
-from truefit.solvers.least_squares import NormalEquations
 from truefit.solvers.paths import Hints, Stretch, follow, uses_normal_equations
 from truefit.solvers.ridge_path import RidgePath
 
@@ -62,7 +62,7 @@ class Validator:
         data: Data,
         loss: Loss,
         penalise: Callable[[Data], Penalty],
-        folds: list[Fold] | None,
+        folds: Folds | None,
         scoring: Scoring,
         scored: Data,
         goal: Goal,
@@ -81,12 +81,11 @@ class Validator:
                 self._ridge = RidgePath(self.problem)
             else:
                 self._by_formula = LeaveOneOut(self.problem)
-        elif self._shares_sums(folds):
-            self._sums = threads.parallel(
-                lambda fold: NormalEquations.of(self.problem, rows=fold.test), folds
-            )
+        elif data.resident and self._shares_sums(folds):
+            tested = [fold.test for fold in folds]  # type: ignore[union-attr]
+            self._sums = threads.parallel(partial(self.problem.normal_equations, False), tested)
 
-    def _shares_sums(self, folds: list[Fold]) -> bool:
+    def _shares_sums(self, folds: Any) -> bool:
         """Whether one pass, summed fold by fold, gives every fold's X'X."""
         data = self.problem.data
         return (
@@ -114,9 +113,9 @@ class Validator:
         guide = None
         if self.problem.penalty.smooth:
             guide = [coef for stretch in stretches for coef in stretch.coefs]
-        pooled = all(len(fold.test) == 1 for fold in self._folds)
+        pooled = all(fold.single for fold in self._folds)
         task = partial(self._fold, strengths, guide, pooled)
-        results = [one for one in threads.parallel(task, range(len(self._folds))) if one]
+        results = [one for one in self.problem.data.together(task, range(len(self._folds))) if one]
         if not results:
             raise InputError(
                 "No fold of cv can be scored. Each needs rows with weight to train on and to test, "
@@ -149,23 +148,26 @@ class Validator:
 
     def _fold(
         self, strengths: Array, guide: list[Array] | None, pooled: bool, position: int
-    ) -> tuple[Array, Array, Certificate] | None:
+    ) -> tuple[Any, Array, Certificate] | None:
         """The rows tested, their estimate (or if `pooled`, their scores), and the worst fit."""
         assert self._folds is not None
-        data, loss = self._scored, self.problem.loss
+        loss = self.problem.loss
         progress.report(f"fold {position + 1} of {len(self._folds)}")
-        training = self._folds[position].training(self.problem.data)
-        test = self._folds[position].test
-        if data.weights is not None:
-            test = test[data.weights[test] > 0]
+        fold = self._folds[position]
+        training = fold.training(self.problem.data)
+        if not training.total_weight:
+            return None
+        known = None
         if loss.classes:
             # Rows of a class that the fold never saw cannot tell one penalty from another.
-            labels = loss.labels(data.y)
-            trained = np.bincount(labels, training.weights, loss.classes) > 0
-            test = test[trained[labels[test]] & (trained.sum() > 1)]
-            guide = guide if trained.all() else None
-        if not len(test) or not training.total_weight:
+            digest = training.digest
+            known = np.bincount(loss.labels(digest.y), digest.weights, loss.classes) > 0
+            guide = guide if known.all() else None
+            known &= known.sum() > 1
+        if (testing := fold.testing(self._scored, loss, known)) is None:
             return None
+        data, test = testing
+        sums = self._sums[position] if self._sums else data.known_sums
         scoring = self._scoring
         if isinstance(scoring, SetScoring) and len(self._folds) > 1:
             scoring = replace(scoring, with_error=False)
@@ -177,6 +179,13 @@ class Validator:
             certificates += stretch.certificates
             if pooled:
                 outcomes.append(data.each_row(predict, test))
+            elif (
+                sums
+                and len(self._folds) > 1
+                and (errors := _squared_errors(scoring, sums, stretch)) is not None
+            ):
+                weight = data.total_weight if test is None else data.subset_weight(test)
+                outcomes.append(np.array([-errors / weight, np.zeros_like(errors)]))
             else:
                 outcomes.append(np.array(scoring.estimate(data, test, predict, models)))
         return test, np.concatenate(outcomes, axis=0 if pooled else 1), worst(certificates)
@@ -204,6 +213,16 @@ class Validator:
         place = np.zeros(data.rows, np.intp)
         place[rows] = np.arange(len(rows))
         return self._scoring.estimate(data, rows, lambda block: scores[..., place[block.span]])
+
+
+def _squared_errors(scoring: Scoring, sums: NormalEquations, stretch: Stretch) -> Array | None:
+    """Each point's summed squared error without reading a row, unless that would lose digits."""
+    if scoring.name != "neg_mean_squared_error" or stretch.columns is not None:
+        return None
+    losses = sums.losses_at(stretch.coefs)
+    steps = np.abs(stretch.coefs[..., :-1]) @ np.sqrt(sums.gram.diagonal()[:-1])
+    sound = (losses > 1e-6 * (sums.losses + np.square(steps))).all()
+    return 2 * losses.mean(axis=1) if sound else None
 
 
 def _model(stretch: Stretch, strengths: Array, width: int, point: int) -> tuple[Array, float]:

@@ -6,7 +6,6 @@ from itertools import takewhile
 
 import numpy as np
 
-from truefit import threads
 from truefit.arrays import Array
 from truefit.certificate import Certificate, worst
 from truefit.problem import Hessian, Problem
@@ -15,6 +14,7 @@ from truefit.solvers.costs import Costs
 from truefit.solvers.dual_descent import dual_descent, suits_the_dual
 from truefit.solvers.factor import free_step
 from truefit.solvers.free_scale import with_free_scale
+from truefit.solvers.lasso_run import from_known_sums
 from truefit.solvers.lbfgs import lbfgs
 from truefit.solvers.least_squares import least_squares
 from truefit.solvers.multipliers import approach, multipliers
@@ -30,7 +30,11 @@ SHARE_A_FACTOR = (least_squares, in_row_space(least_squares))  # among all targe
 
 def solvers_for(problem: Problem, goal: Goal) -> list[Solver]:
     if not problem.penalty.smooth and problem.loss.smooth:
+        if problem.data.known_sums:
+            return [from_known_sums, ProximalNewton()]
         return [screened if worth_screening(problem) and goal.prove else ProximalNewton()]
+    if problem.data.known_sums:
+        return [least_squares, newton_cg]
     costs = Costs(problem)
     if problem.loss.quadratic:
         tall, wide, steps = *SHARE_A_FACTOR, 1
@@ -61,7 +65,7 @@ def solvers_for(problem: Problem, goal: Goal) -> list[Solver]:
     )
     if cost < patience * max(2e7, 200 * costs.one_pass):
         return list(dict.fromkeys([*sturdy, iterative]))
-    first = [dual_descent] if suits_the_dual(problem) else []
+    first = [dual_descent] if problem.data.resident and suits_the_dual(problem) else []
     return list(dict.fromkeys([*first, iterative, *sturdy]))
 
 
@@ -70,14 +74,14 @@ def solve(problem: Problem, goal: Goal, start: Array | None = None) -> Solution:
     if problem.loss.free_scale:
         return with_free_scale(solve, problem, start, goal)
     chain = solvers_for(problem, goal)
-    if parts := problem.loss.parts(problem.data.y):
+    if problem.loss.splits:
         chain = list(takewhile(lambda solver: solver in SHARE_A_FACTOR, chain))
         if not chain:
 
             def solve_part(at: int) -> Solution:
-                return solve(problem.part(parts[at]), goal, None if start is None else start[[at]])
+                return solve(problem.part(at), goal, None if start is None else start[[at]])
 
-            return stack(threads.parallel(solve_part, range(len(parts))))
+            return stack(problem.data.together(solve_part, range(problem.loss.outputs)))
     if start is None and goal.prove and 0 < problem.loss.stiffness < np.inf:
         start = approach(solve, problem, goal)
     tried: list[Solution] = []
@@ -94,7 +98,7 @@ def solve(problem: Problem, goal: Goal, start: Array | None = None) -> Solution:
 
 def solve_near(problem: Problem, goal: Goal, near: Solution) -> Solution:
     """As `solve`, from a point on a path. On large data that point may only need confirming."""
-    direct = problem.loss.smooth and not problem.loss.parts(problem.data.y[..., :1])
+    direct = problem.loss.smooth and not problem.loss.splits and problem.data.resident
     if (
         direct
         and problem.data.entries >= SMALL

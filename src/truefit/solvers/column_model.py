@@ -23,12 +23,12 @@ class ColumnModel:
     def __init__(
         self, hessian: Hessian, coordinates: Array, copied: tuple[Array, Rows], seed: int
     ) -> None:
-        problem, data = hessian.problem, hessian.problem.data
+        data = hessian.problem.data
         self.coordinates = coordinates
         self.bend = hessian.moments[1].ravel()[coordinates]
         columns, self._transposed = copied
         self._random = np.random.default_rng(seed)
-        curvature = problem.curvature(hessian.point, data)
+        curvature = hessian.curvature(data)
         outputs, own = np.divmod(coordinates, data.width)
         self._model = kernels.ColumnModel(
             outputs,

@@ -15,7 +15,7 @@ from truefit.arrays import Array
 from truefit.errors import InputError
 from truefit.problem import Data, Problem
 from truefit.solvers.costs import LARGEST_MATRIX
-from truefit.solvers.least_squares import NormalEquations, refine
+from truefit.solvers.least_squares import refine
 from truefit.solvers.result import Goal, Solution
 from truefit.solvers.row_space import RowSpace
 from truefit.solvers.spectrum import Spectrum
@@ -57,7 +57,7 @@ def _regress(
         slope, null_losses = problem.start().slope, np.full(len(data.y), problem.null_loss)
         (basis, values, penalised), total = _leading_axes(problem, int(wanted or 0), goal.seed)
     else:
-        gram, slope, null_losses, _ = NormalEquations.of(problem)
+        gram, slope, null_losses, _ = problem.normal_equations()
         basis, values, penalised = Spectrum.of(gram, problem.penalty.l2)
         total = values[penalised].sum()
     shares = values[penalised] / total

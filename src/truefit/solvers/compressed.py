@@ -8,9 +8,8 @@ import numpy as np
 
 from truefit.arrays import Array
 from truefit.design import Dense
-from truefit.problem import Data, Problem
+from truefit.problem import Data, NormalEquations, Problem
 from truefit.solvers.factor import square_root
-from truefit.solvers.least_squares import NormalEquations
 from truefit.solvers.spectrum import partial_out
 
 

@@ -18,12 +18,15 @@ class Costs:
         self.per_row = data.design.row_entries
         per_entry = 0.2 + 0.03 * self.outputs if self.dense else 0.6 + 0.3 * self.outputs
         self.one_pass = 3e4 + data.entries * per_entry + 4 * self.outputs * (self.rows + self.width)
+        self.resident, self.largest = data.resident, min(data.largest_matrix, LARGEST_MATRIX)
+        if not self.resident:  # each pass reads the rows again, or is a round trip
+            self.one_pass += 1e7 + 3 * data.entries
 
     def gram(self, rows: float) -> float:
         return rows * self.per_row * (0.4 + self.per_row * (0.007 if self.dense else 0.2))
 
     def cholesky(self, order: float) -> float:
-        return order**2 * (3 + 0.004 * order) if order <= LARGEST_MATRIX else np.inf
+        return order**2 * (3 + 0.004 * order) if order <= self.largest else np.inf
 
     @property
     def newton_step(self) -> float:
@@ -32,20 +35,20 @@ class Costs:
 
     @property
     def sampled_factors(self) -> float:
-        if self.outputs * self.width**2 > LARGEST_MATRIX**2:
+        if self.outputs * self.width**2 > self.largest**2:
             return np.inf
         sample = min(self.rows, max(5 * self.width, 2000))
         return 0.5 * self.outputs * (self.gram(sample) + self.cholesky(self.width))
 
     def row_space(self, steps: int) -> float:
-        if 2 * self.rows > self.width:
+        if 2 * self.rows > self.width or not self.resident:
             return np.inf
         outer = self.rows**2 * (0.007 * self.width if self.dense else 5 + 0.05 * self.per_row)
         step = 0.004 * self.outputs**2 * self.rows**3 + self.cholesky(self.outputs * self.rows)
         return outer + self.cholesky(self.rows) + steps * step
 
     def spectrum(self, order: float) -> float:
-        return order**2 * (30 + 0.07 * order) if order <= LARGEST_MATRIX else np.inf
+        return order**2 * (30 + 0.07 * order) if order <= self.largest else np.inf
 
     @property
     def ridge_path_by_columns(self) -> float:
@@ -62,6 +65,8 @@ class Costs:
     def prefers_gram(self, columns: int, coordinates: int, stuck: bool) -> bool:
         """Whether a quadratic model on some columns is better held as a matrix than swept."""
         order = self.outputs * columns
+        if not self.resident:
+            return order <= self.largest
         if stuck or order <= 200:
             return order <= LARGEST_MATRIX
         if self.dense:

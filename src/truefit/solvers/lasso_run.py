@@ -12,6 +12,7 @@ from truefit.arrays import Array
 from truefit.kernels.coordinates import Terms
 from truefit.problem import Hessian, Problem
 from truefit.problem.duality import DUAL_ROUNDING, least_squares_gaps
+from truefit.solvers.compressed import Compressed
 from truefit.solvers.gram_model import GramModel
 from truefit.solvers.proximal import ProximalNewton
 from truefit.solvers.result import Goal, Solution
@@ -23,7 +24,22 @@ WIDEST = 3000
 def suits_a_run(problem: Problem, strengths: Sequence[float] | Array) -> bool:
     data = problem.data
     few = data.width <= (WIDEST if data.design.dense else WIDEST // 2)
-    return few and problem.loss.quadratic and not problem.penalty.smooth and min(strengths) > 0
+    return (
+        few
+        and data.resident
+        and problem.loss.quadratic
+        and not problem.penalty.smooth
+        and min(strengths) > 0
+    )
+
+
+def from_known_sums(problem: Problem, start: Array | None, goal: Goal) -> Solution:
+    """Where X'X is at hand and the rows are not: solve from it, and certify in one pass."""
+    few_rows = Compressed(problem, problem.normal_equations())
+    found = ProximalNewton()(few_rows.reduced, None, goal)
+    coef = few_rows.lift(found.coef)
+    (gap,), _ = least_squares_gaps(problem, np.ones(1), coef, False)
+    return Solution(coef, goal.certify(gap, METHOD, found.certificate.iterations))
 
 
 def lasso_run(

@@ -7,13 +7,14 @@ the sampling error and supplies the coupling between classes.
 
 from collections import deque
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from scipy.linalg import blas, lapack
 
 from truefit import threads
 from truefit.arrays import Array, inner
-from truefit.problem import Hessian, Point, Problem
+from truefit.problem import Data, Hessian, Point, Problem
 from truefit.problem.duality import after_step
 from truefit.solvers.factor import free_step
 from truefit.solvers.line_search import line_search
@@ -82,27 +83,18 @@ def _two_loops(
 
 def _sampled_inverse(problem: Problem, point: Point, random: np.random.Generator) -> Inverse:
     data = problem.data
-    curvature = data.each_row(lambda block: problem.curvature(point, block).own)
-    draws = random.random(data.rows)
-    wanted = max(4 * data.width, 2000, min(data.rows / 16, 1e8 / data.width**2))
-    totals = curvature.sum(axis=1)
     # At the model without X, every class has the same Hessian but for a factor.
     alike = not point.coef[:, : data.width - data.intercept].any()
     typical = data.moments.squares / data.total_weight
+    totals, grams = _sampled_grams(problem, point, alike, int(random.integers(2**31)))
 
     def factor(k: int) -> tuple[Array, Array]:
-        own, total = (curvature.mean(axis=0), totals.mean()) if alike else (curvature[k], totals[k])
-        least = total / wanted  # rows above this are all taken, and the rest stand in at it
-        rows = np.flatnonzero(draws * least < own)
-        gram = data.design.rows(rows).gram(np.maximum(own[rows], least), rough=True)
-        if not np.isfinite(gram).all():
-            gram = data.design.rows(rows).gram(np.maximum(own[rows], least))
         # A column that the sample missed must not seem flat.
-        diagonal = np.maximum(gram.diagonal(), 0.01 * total * typical) + problem.penalty.l2
+        diagonal = np.maximum(grams[k].diagonal(), 0.01 * totals[k] * typical) + problem.penalty.l2
         scale = np.where(diagonal > 0, diagonal, np.inf) ** -0.5
-        return _unit_cholesky(gram, scale), scale
+        return _unit_cholesky(grams[k], scale), scale
 
-    factors = threads.parallel(factor, range(1 if alike else len(curvature)))
+    factors = threads.parallel(factor, range(len(grams)))
 
     def inverse(gradient: Array) -> Array:
         out = np.empty_like(gradient)
@@ -113,6 +105,36 @@ def _sampled_inverse(problem: Problem, point: Point, random: np.random.Generator
         return out - out.mean(axis=0) if problem.loss.shift_invariant else out
 
     return inverse
+
+
+def _sampled_grams(
+    problem: Problem, point: Point, alike: bool, seed: int
+) -> tuple[Array, list[Array]]:
+    """Each class's total curvature, and an estimate of its Hessian."""
+    data, curvature = problem.data, Hessian(problem, point).curvature
+
+    def own(block: Data) -> Array:
+        each = curvature(block, again=True).own
+        return each.mean(axis=0)[None] if alike else each
+
+    (totals,) = data.total(lambda block: (own(block).sum(axis=1),))
+    wanted = max(4 * data.width, 2000, min(data.rows / 16, 1e8 / data.width**2))
+    floors = totals / wanted  # rows above this are all taken, and the rest stand in at it
+
+    def terms(block: Data, rough: bool) -> tuple[Array, ...]:
+        start = getattr(block.span, "start", None) or 0
+        draws = block.design.beside(np.random.default_rng([seed, start]).random(block.rows))
+        bends, grams = own(block), []
+        for k, floor in enumerate(floors):
+            rows = np.flatnonzero(draws * floor < bends[k])
+            grams.append(block.design.rows(rows).gram(np.maximum(bends[k][rows], floor), rough))
+        return tuple(grams)
+
+    size = data.width**2 * len(floors) * data.rows // int(wanted)  # few blocks, each well sampled
+    grams = data.total(partial(terms, rough=True), size)
+    if not all(np.isfinite(gram.diagonal()).all() for gram in grams):
+        grams = data.total(partial(terms, rough=False), size)
+    return totals, grams
 
 
 def _unit_cholesky(gram: Array, scale: Array) -> Array:

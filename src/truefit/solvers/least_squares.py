@@ -11,7 +11,6 @@ is its exact distance from the minimum; with a penalty it is the duality gap as 
 from collections.abc import Callable
 from dataclasses import replace
 from math import fsum
-from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -20,7 +19,7 @@ from truefit.certificate import DUALITY_GAP, NEWTON_DECREMENT
 from truefit.kernels import compensated
 from truefit.losses import Squared
 from truefit.problem import Data, Hessian, Point, Problem
-from truefit.problem.data import require_finite
+from truefit.problem.normal_equations import slope_and_loss
 from truefit.problem.objective import PERFECT_FIT
 from truefit.solvers.factor import Factor, factorise
 from truefit.solvers.result import Goal, Remains, Solution
@@ -30,7 +29,7 @@ Inverse = Callable[[Array], Array]
 
 def least_squares(problem: Problem, start: Array | None, goal: Goal) -> Solution:
     data = problem.data
-    if data.design.dense and data.width > 64 and data.entries * data.width > 1e9:
+    if data.resident and data.design.dense and data.width > 64 and data.entries * data.width > 1e9:
         solution = _solve(problem, goal, rough=True)
         if solution.certificate.gap <= min(goal.tol, 1e-10):
             return solution
@@ -39,42 +38,18 @@ def least_squares(problem: Problem, start: Array | None, goal: Goal) -> Solution
 
 def _solve(problem: Problem, goal: Goal, rough: bool) -> Solution:
     data = problem.data
-    gram, slope, null_losses, _ = NormalEquations.of(problem, rough)
+    gram, slope, null_losses, _ = problem.normal_equations(rough)
     if gram.dtype == np.float32 and not np.isfinite(gram).all():
         return _solve(problem, goal, rough=False)
     method = "Cholesky (float32)" if gram.dtype == np.float32 else "Cholesky"
     factor = _factor(problem, gram)
     cells = data.rows * data.width
-    precise = cells * len(slope) <= 2**17 or (factor.condition > 1e8 and cells <= 20 * data.entries)
+    small = data.resident and cells * len(slope) <= 2**17
+    precise = small or (factor.condition > 1e8 and cells <= 20 * data.entries and data.on_host)
     solution = refine(problem, factor.solve, slope, null_losses, goal, method, precise)
     assert solution.values is not None
     remains = Remains(factor, solution.values, null_losses) if problem.unpenalised else None
     return replace(solution, aliased=factor.aliased, rank=factor.rank, remains=remains)
-
-
-class NormalEquations(NamedTuple):
-    """X'SX, and each target's slope and loss at the scores `constant`."""
-
-    gram: Array
-    slope: Array
-    losses: Array
-    constant: Array
-
-    @classmethod
-    def of(cls, problem: Problem, rough: bool = False, rows: Array | None = None) -> Self:
-        """One pass over all rows, or some."""
-        constant = problem.constant
-
-        def terms(block: Data) -> tuple[Array, Array, Array]:
-            residuals = constant[:, None] - block.y
-            return block.design.gram(block.weights, rough), *_slope_and_loss(block, residuals)
-
-        gram, slope, losses = problem.data.total(terms, problem.data.width**2, rows)
-        return cls(gram if rough else require_finite(gram), require_finite(slope), losses, constant)
-
-    def plus(self, other: Self) -> Self:
-        gram, slope, losses = (a + b for a, b in zip(self[:3], other[:3], strict=True))
-        return type(self)(gram, slope, losses, self.constant)
 
 
 def refine(
@@ -122,14 +97,9 @@ def _factor(problem: Problem, gram: Array) -> Factor:
     return factorise(Hessian(single, Point(zero, 0.0, zero)), gram)
 
 
-def _slope_and_loss(block: Data, residuals: Array) -> tuple[Array, Array]:
-    weighted = block.weigh(residuals)
-    return block.design.rmatvec(weighted), 0.5 * np.vecdot(weighted, residuals)
-
-
 def _plain_slope(data: Data, coef: Array) -> list[Array]:
     return data.total(
-        lambda block: _slope_and_loss(block, block.design.matvec(coef) - block.y), coef.size
+        lambda block: slope_and_loss(block, block.design.matvec(coef) - block.y), coef.size
     )
 
 

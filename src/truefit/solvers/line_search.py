@@ -16,10 +16,11 @@ def line_search(problem: Problem, point: Point, step: Array) -> Point | None:
     if not promised < 0:
         return None
     length, scores = 1.0, None
-    if problem.loss.stiffness and problem.penalty.bounds is None:
+    if problem.loss.stiffness and problem.penalty.bounds is None and problem.data.resident:
         length, scores = _best_length(problem, point, step, promised)
     for _ in range(40):
-        trial = problem.evaluate(problem.penalty.move(point.coef, length * step), scores)
+        coef = problem.penalty.move(point.coef, length * step)
+        trial = problem.evaluate(coef, scores, curved=point.matrix is not None)
         scores = None
         change = problem.value(trial) - value
         if change <= 1e-4 * length * promised + 16 * EPSILON * value:

@@ -66,8 +66,11 @@ def newton(
     goal: Goal,
     direction: Direction = exact_direction,
     method: str = "Newton",
+    curved: bool = True,
 ) -> Solution:
-    point = start if isinstance(start, Point) else problem.start(start)
+    """`curved` says that each direction takes the whole Hessian."""
+    curved = curved and not problem.data.resident and not problem.loss.quadratic
+    point = start if isinstance(start, Point) else problem.start(start, curved)
     steps = goal.steps(200)
     stalls = 0
     for iteration in steps:

@@ -24,7 +24,7 @@ def newton_cg(problem: Problem, start: Array | None, goal: Goal) -> Solution:
     if start is None and problem.unpenalised and problem.loss.quadratic:
         # Plain conjugate gradients stay in the row space, where the shortest solution lies.
         start = problem.origin() + _direction(problem, problem.start(), goal, scaled=False).change
-    return newton(problem, start, goal, _direction, METHOD)
+    return newton(problem, start, goal, _direction, METHOD, curved=False)
 
 
 def _direction(problem: Problem, point: Point, goal: Goal, scaled: bool = True) -> Step:

@@ -7,17 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from truefit import threads
 from truefit.arrays import Array
 from truefit.certificate import Certificate, worst
-from truefit.losses import Part
-from truefit.problem import Problem
+from truefit.problem import NormalEquations, Problem
 from truefit.solvers.choose import solve, solvers_for
 from truefit.solvers.compressed import Compressed
 from truefit.solvers.costs import Costs
 from truefit.solvers.lagged import LaggedNewton
 from truefit.solvers.lasso_run import lasso_run, suits_a_run
-from truefit.solvers.least_squares import NormalEquations
 from truefit.solvers.newton import newton
 from truefit.solvers.proximal import ProximalNewton
 from truefit.solvers.result import Goal, Solution
@@ -56,6 +53,8 @@ def uses_normal_equations(problem: Problem) -> bool:
     """Whether a path is best found from X'X alone."""
     if not problem.loss.quadratic:
         return False
+    if not problem.data.resident:
+        return problem.data.known_sums is not None
     costs = Costs(problem)
     if costs.ridge_path_by_columns > min(costs.ridge_path_by_rows, costs.iterative_path):
         return False
@@ -70,10 +69,10 @@ def follow(problem: Problem, strengths: Array, goal: Goal, hints: Hints) -> Iter
         path = RidgePath(problem, hints.sums)
         for batch in np.array_split(strengths, -(-len(strengths) // _batch(problem))):
             yield Stretch(*path.solutions(batch, goal))
-    elif parts := problem.loss.parts(problem.data.y):
-        yield _side_by_side(problem, parts, strengths, goal, hints)
+    elif problem.loss.splits:
+        yield _side_by_side(problem, strengths, goal, hints)
     elif uses_normal_equations(problem) and strengths.min() > 0:
-        few_rows = Compressed(problem, hints.sums or NormalEquations.of(problem))
+        few_rows = Compressed(problem, hints.sums or problem.normal_equations())
         start = None if hints.start is None else few_rows.lower(hints.start)
         yield from _lifted(few_rows, _warm(few_rows.reduced, strengths, goal, Hints(start)))
     elif smooth and costs.row_space(50) < min(50 * costs.newton_step, costs.iterative_path):
@@ -86,9 +85,7 @@ def follow(problem: Problem, strengths: Array, goal: Goal, hints: Hints) -> Iter
         yield from _warm(problem, strengths, goal, hints)
 
 
-def _side_by_side(
-    problem: Problem, parts: list[Part], strengths: Array, goal: Goal, hints: Hints
-) -> Stretch:
+def _side_by_side(problem: Problem, strengths: Array, goal: Goal, hints: Hints) -> Stretch:
     """The paths of independent problems, as the outputs of one."""
     coefs = np.zeros((len(strengths), *problem.shape))
 
@@ -96,7 +93,7 @@ def _side_by_side(
         start = None if hints.start is None else hints.start[[at]]
         guide = hints.guide and [coef[[at]] for coef in hints.guide]
         certificates: list[Certificate] = []
-        part = problem.part(parts[at])
+        part = problem.part(at)
         if not part.data.total_weight:
             return [goal.certify(0, "no rows", 0)] * len(strengths)
         for stretch in follow(part, strengths, goal, Hints(start, guide)):
@@ -105,9 +102,8 @@ def _side_by_side(
                 certificates.append(certificate)
         return certificates
 
-    return Stretch(
-        coefs, list(map(worst, zip(*threads.parallel(one, range(len(parts))), strict=True)))
-    )
+    each = problem.data.together(one, range(problem.loss.outputs))
+    return Stretch(coefs, list(map(worst, zip(*each, strict=True))))
 
 
 def _warm(problem: Problem, strengths: Array, goal: Goal, hints: Hints) -> Iterator[Stretch]:
@@ -140,7 +136,7 @@ def _remembering(problem: Problem, goal: Goal) -> Solver | None:
     if not problem.penalty.smooth:
         return ProximalNewton() if problem.loss.smooth else None
     lags = not problem.loss.stiffness and solvers_for(problem, goal)[0] is newton
-    return LaggedNewton() if lags else None
+    return LaggedNewton() if lags and problem.data.resident else None
 
 
 def _stride(three: Array) -> float:

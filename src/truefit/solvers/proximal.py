@@ -36,7 +36,11 @@ class ProximalNewton:
     def __call__(self, problem: Problem, start: Array | None, goal: Goal) -> Solution:
         self._attempts = 0
         known = self._point is not None and self._point.coef is start
-        found = newton(problem, self._point if known else start, goal, self._direction, METHOD)
+        first, narrow = (
+            self._point if known else start,
+            problem.data.width * problem.loss.outputs <= 200,
+        )
+        found = newton(problem, first, goal, self._direction, METHOD, curved=narrow)
         self._point = found.point
         return found
 

@@ -11,10 +11,9 @@ import numpy as np
 
 from truefit.arrays import Array
 from truefit.certificate import Certificate
-from truefit.problem import Data, Problem
+from truefit.problem import Data, NormalEquations, Problem
 from truefit.problem.objective import PERFECT_FIT
 from truefit.solvers.costs import Costs
-from truefit.solvers.least_squares import NormalEquations
 from truefit.solvers.result import Goal
 from truefit.solvers.row_space import RowSpace
 from truefit.solvers.spectrum import Spectrum
@@ -26,13 +25,15 @@ class RidgePath:
         wide = sums is None and costs.ridge_path_by_rows < costs.ridge_path_by_columns
         self._space = RowSpace(problem) if wide else None
         self._problem = problem = self._space.reduced if self._space else problem
-        self._sums = sums or NormalEquations.of(problem)
+        self._sums = sums or problem.normal_equations()
         self._spectrum = Spectrum.of(self._sums.gram, problem.penalty.l2)
         self._pull = -self._sums.slope @ self._spectrum.basis.T
 
     @staticmethod
     def suits(problem: Problem) -> bool:
         costs = Costs(problem)
+        if problem.data.known_sums:
+            return True
         return min(costs.ridge_path_by_rows, costs.ridge_path_by_columns) <= costs.iterative_path
 
     def solutions(self, strengths: Array, goal: Goal) -> tuple[Array, list[Certificate]]:
@@ -58,11 +59,13 @@ class RidgePath:
         # How far a product with the basis can magnify the rounding of X.
         growth = (np.square(basis) @ self._sums.gram.diagonal() / values).max(initial=1) ** 0.5
         rough = data.entries * data.width > 1e9 and data.rows > 10 * data.width and growth < 300
+        rough &= data.on_host
         coefs = ((self._pull * ease[:, None]) @ basis).reshape(-1, data.width) if rough else basis
         unit, shares = basis / np.sqrt(values)[:, None], ease * values
 
         def predict(block: Data) -> Array:
-            block = data.subset(block.span)  # with the fit's own columns and weights
+            if self._space:
+                block = data.subset(block.span)  # with the fit's own columns
             if not rough:
                 return block.y - self._errors(block, strengths)
             # A small leverage corrects a residual only a little, so float32 gives it well enough.
@@ -82,7 +85,7 @@ class RidgePath:
     def _errors(self, block: Data, strengths: Array) -> Array:
         basis, values, penalised = self._spectrum
         projected = block.design.matvec(basis)
-        anchored = projected[~penalised]
+        anchored = projected[np.flatnonzero(~penalised)]
         # Measure from the unpenalised fit, so that nothing cancels where that fit interpolates.
         withheld = (
             np.maximum(strengths[:, None], 1e-150) * penalised * self._ease(strengths) / values
@@ -90,12 +93,16 @@ class RidgePath:
         withheld = np.vstack([withheld, 1 / values])
         residuals = (withheld[:, None] * self._pull) @ projected
         room = block.weigh(withheld @ np.square(projected, out=projected))
-        residuals[-1] = block.y - self._sums.constant[:, None] - residuals[-1]
-        room[-1] = 1 - room[-1]
-        spanned = room[-1] < 1e-9
-        residuals[-1][:, spanned] = room[-1][spanned] = 0
-        errors = (residuals[:-1] + residuals[-1]) / (room[:-1] + room[-1])[:, None]
-        for row in np.flatnonzero(block.weigh(np.square(anchored).sum(axis=0)) > 1 - 1e-9):
+        free_residuals = block.y - self._sums.constant[:, None] - residuals[-1]
+        free_room = 1 - room[-1]
+        apart = free_room >= 1e-9  # from the span of the other rows
+        errors = (residuals[:-1] + free_residuals * apart) / (room[:-1] + free_room * apart)[
+            :, None
+        ]
+        lone = np.asarray(np.flatnonzero(block.weigh(np.square(anchored).sum(axis=0)) > 1 - 1e-9))
+        if len(lone):
+            errors, anchored = np.asarray(errors), np.asarray(anchored)
+        for row in lone:
             errors[..., row] = self._lone_error(anchored[:, row], strengths)
         return errors
 

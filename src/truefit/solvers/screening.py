@@ -22,7 +22,7 @@ SPARE = 400  # coefficients beyond those in use
 def worth_screening(problem: Problem) -> bool:
     data = problem.data
     wide = data.width > max(1000, data.rows if data.design.dense else 0)
-    return wide and problem.penalty.l1 is not None
+    return wide and data.resident and problem.penalty.l1 is not None
 
 
 def screened(problem: Problem, start: Array | None, goal: Goal) -> Solution:

@@ -6,7 +6,6 @@ import numpy as np
 
 from truefit import threads
 from truefit.arrays import Array
-from truefit.losses import Part
 from truefit.problem import Problem
 from truefit.solvers.choose import solve, stack
 from truefit.solvers.hard_margin import Margins, hard_margin
@@ -21,16 +20,16 @@ def solve_with_support(problem: Problem, C: float, goal: Goal) -> Solution:
     data = problem.data
     if parts := problem.loss.parts(data.y):
 
-        def solve_part(part: Part) -> Solution:
-            subset = problem.part(part)
+        def solve_part(at: int) -> Solution:
+            subset = problem.part(at)
             found = solve_with_support(subset, C, goal)
             if subset.data.rows == data.rows:
                 return found
             dual = np.zeros((1, data.rows))
-            dual[:, part.rows] = found.dual
+            dual[:, parts[at].rows] = found.dual
             return replace(found, dual=dual)
 
-        found = threads.parallel(solve_part, parts)
+        found = threads.parallel(solve_part, range(len(parts)))
         return replace(stack(found), dual=np.vstack([_dual(one) for one in found]))
 
     def soft(C: float) -> tuple[Solution, Margins]:

@@ -1,0 +1,107 @@
+"""Rows given a chunk at a time, or as Dask collections, or on a device."""
+
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from truefit import devices
+from truefit.errors import InputError
+from truefit.estimators import dask_collections
+from truefit.sources import Held, Source, Stream, Traffic
+
+
+class Chunk(NamedTuple):
+    """Some rows. X is anything that an estimator takes, with the same columns in every chunk.
+
+    `fold` numbers each row's validation fold from 0, or is −1 for a row that is never tested.
+    Rows that share a value of `groups` fall in one fold.
+    """
+
+    X: Any
+    y: Any
+    sample_weight: Any = None
+    fold: Any = None
+    groups: Any = None
+
+
+class Chunks:
+    """Rows that need not fit in memory, to give to `fit` in place of X and y.
+
+    Parameters
+    ----------
+    loaders : Functions of no arguments. Each returns the same `Chunk`, or (X, y), at every call.
+    client : A `dask.distributed.Client`. With one, the loaders run once, on its workers, which
+        keep the chunks. Without, each pass calls them in turn and holds one chunk at a time.
+
+    Attributes
+    ----------
+    passes : How often all the chunks have been read.
+    traffic : That count, with the bytes of work sent to, and of sums received from, one worker.
+    """
+
+    def __init__(self, loaders: Iterable[Callable[[], Any]], client: Any = None) -> None:
+        self.traffic = Traffic()
+        self._loaders, self._client = list(loaders), client
+        self._source: Source | None = None
+        if not all(map(callable, self._loaders)):
+            raise InputError(
+                "Chunks takes functions that each return a Chunk, such as `lambda: Chunk(X, y)`."
+            )
+
+    @classmethod
+    def from_dask(cls, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> "Chunks":
+        """The partitions of a Dask array or frame. `fit` calls this when it is given one."""
+        columns = {"y": y, "sample_weight": sample_weight, "fold": None, "groups": groups}
+        partitions = dask_collections.partitions(X, columns)
+        chunks = cls([partial(dask_collections.computed, one) for one in partitions])
+        if client := dask_collections.current_client():
+            from truefit.sources.cluster import Cluster
+
+            chunks._source = Cluster.of_delayed(client, partitions, chunks.traffic)
+        return chunks
+
+    @property
+    def passes(self) -> int:
+        return self.traffic.passes
+
+    @property
+    def source(self) -> Source:
+        if self._source is None and self._client is not None:
+            from truefit.sources.cluster import Cluster
+
+            self._source = Cluster.of_loaders(self._client, self._loaders, self.traffic)
+        return Stream(self._loaders, self.traffic) if self._source is None else self._source
+
+
+def is_elsewhere(X: Any) -> bool:
+    """Whether reading X as one array would gather it."""
+    if type(X) is np.ndarray:
+        return False
+    return isinstance(X, Chunks) or dask_collections.is_dask(X) or devices.is_foreign(X)
+
+
+def as_chunks(X: Any, y: Any, sample_weight: Any, groups: Any) -> Chunks:
+    if isinstance(X, Chunks):
+        if y is not None or sample_weight is not None or groups is not None:
+            raise InputError("With Chunks, y, sample_weight and groups go in each Chunk.")
+        return X
+    if dask_collections.is_dask(X):
+        return Chunks.from_dask(X, y, sample_weight, groups)
+    chunks = Chunks([])
+    chunks._source = Held([Chunk(X, y, sample_weight, None, groups)], chunks.traffic)
+    return chunks
+
+
+def refuse_to_gather(X: Any) -> None:
+    """For a model that needs its rows in this process's memory."""
+    if not is_elsewhere(X) or (devices.is_foreign(X) and devices.on_cpu(X)):
+        return
+    where, remedy = "in chunks or on Dask", "If X fits in memory, gather it yourself"
+    if devices.is_foreign(X):
+        where, remedy = "on a device", "Move X to the CPU"
+    raise InputError(
+        f"This model needs all its rows in memory, and they are {where}. Least squares, ridge, "
+        f"lasso, logistic and Poisson regression and the squared hinge do not. {remedy}."
+    )

@@ -1,0 +1,47 @@
+"""The sums through which squared loss depends on the rows."""
+
+from typing import TYPE_CHECKING, NamedTuple, Self
+
+import numpy as np
+
+from truefit.arrays import Array
+
+if TYPE_CHECKING:
+    from truefit.problem.data import Data
+
+
+class NormalEquations(NamedTuple):
+    """X'SX, and each target's slope and loss at the scores `constant`.
+
+    Without an intercept the constant is zero.
+    """
+
+    gram: Array
+    slope: Array
+    losses: Array
+    constant: Array
+
+    def at(self, constant: Array) -> Self:
+        if not (move := constant - self.constant).any():
+            return self
+        losses = self.losses + move * (self.slope[:, -1] + 0.5 * move * self.gram[-1, -1])
+        slope = self.slope + move[:, None] * self.gram[-1]
+        return type(self)(self.gram, slope, np.maximum(losses, 0), constant)
+
+    def plus(self, other: Self) -> Self:
+        gram, slope, losses = (a + b for a, b in zip(self[:3], other.at(self.constant)))  # noqa: B905
+        return type(self)(gram, slope, losses, self.constant)
+
+    def columns(self, index: Array) -> Self:
+        return self._replace(gram=self.gram[np.ix_(index, index)], slope=self.slope[:, index])
+
+    def losses_at(self, coefs: Array) -> Array:
+        """Each target's loss, for points × K × p coefficients."""
+        steps = coefs.copy()
+        steps[..., -1] -= self.constant
+        return self.losses + np.vecdot(steps, self.slope + 0.5 * (steps @ self.gram))
+
+
+def slope_and_loss(block: "Data", residuals: Array) -> tuple[Array, Array]:
+    weighted = block.weigh(residuals)
+    return block.design.rmatvec(weighted), 0.5 * np.vecdot(weighted, residuals)

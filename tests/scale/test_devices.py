@@ -1,0 +1,114 @@
+"""Arrays on a device. array-api-strict's second device refuses to mix with the host, as a GPU does.
+
+PyTorch and CuPy are tested too where they are installed, on a GPU if there is one.
+"""
+
+from importlib.util import find_spec
+
+import array_api_strict as strict
+import numpy as np
+import pytest
+from samples import sample
+from scale_samples import MODELS, TUNED, assert_same_fit
+from sklearn.base import clone
+
+import truefit as tf
+from truefit import devices
+from truefit.problem import data as rows_module
+
+
+def on_strict(values):
+    return strict.asarray(values, device=strict.Device("device1"))
+
+
+def on_torch(values):
+    import torch
+
+    return devices.to_device(values, "cuda" if torch.cuda.is_available() else "cpu")
+
+
+def on_cupy(values):
+    import cupy
+
+    return cupy.asarray(values)
+
+
+LIBRARIES = {"array_api_strict": on_strict, "torch": on_torch, "cupy": on_cupy}
+
+
+@pytest.fixture(params=[name for name in LIBRARIES if find_spec(name)])
+def send(request):
+    return LIBRARIES[request.param]
+
+
+@pytest.mark.parametrize("name", MODELS | TUNED)
+@pytest.mark.parametrize("weighted", [False, True])
+def test_the_fit_is_that_on_the_host(send, name, weighted, monkeypatch):
+    monkeypatch.setattr(rows_module, "DEVICE_ENTRIES", 1200)
+    model, classes = (MODELS | TUNED)[name]
+    X, y = sample(0, 300, classes=classes)
+    weights = np.arange(300) % 3 if weighted else None
+    found = clone(model).fit(
+        send(X.astype(np.float32)), send(y), send(weights) if weighted else None
+    )
+    assert_same_fit(found, clone(model).fit(X, y, weights), 2e-5)
+    rows = send(X)
+    for method in ("predict", "predict_proba", "predict_log_proba", "decision_function"):
+        if hasattr(found, method):
+            result = getattr(found, method)(rows)
+            assert (type(result), result.device) == (type(rows), rows.device)
+            assert devices.fetched(result) == pytest.approx(getattr(found, method)(X))
+    assert found.score(rows, send(y)) == pytest.approx(found.score(X, y))
+
+
+@pytest.mark.parametrize("name", ["least squares", "ridge", "logistic", "softmax"])
+def test_only_y_and_sums_leave_the_device(send, name, monkeypatch):
+    model, classes = MODELS[name]
+    X, y = sample(0, 20_000, classes=classes)
+    rows, sizes, fetch = send(X), [], devices.DeviceArray.__array__
+    monkeypatch.setattr(
+        devices.DeviceArray,
+        "__array__",
+        lambda self, *a, **k: sizes.append(self.size) or fetch(self, *a, **k),
+    )
+    clone(model).fit(rows, y)
+    assert [size for size in sizes if size > 1000] == [len(y)]
+    monkeypatch.undo()
+    assert np.array_equal(devices.fetched(rows), X)
+
+
+def test_raw_columns_and_text_labels(send):
+    X, y = sample(1, 300, classes=2)
+    labels, moved = np.array(["no", "yes"])[y], X * [1e-9, 1, 1, 1, 1, 1e9] + [0, 1.7e9, 0, 0, 0, 0]
+    found = tf.LogisticRegression(C=np.inf).fit(send(moved), labels)
+    assert found.certificate_.converged
+    expected = tf.LogisticRegression(C=np.inf).fit(X, labels).predict(X)
+    assert found.predict(send(moved)).tolist() == expected.tolist()
+
+
+def test_many_classes_use_sampled_factors(send):
+    X, y = sample(10, 4000, 120, classes=20)
+    found = tf.LogisticRegression(C=0.1).fit(send(X), y)
+    assert "L-BFGS" in found.certificate_.method
+    assert_same_fit(found, tf.LogisticRegression(C=0.1).fit(X, y), 2e-3)
+
+
+def test_nearly_collinear_columns(send):
+    x = np.linspace(0, 1, 300)
+    X = np.vander(x, 10)[:, :-1]
+    found = tf.LinearRegression().fit(send(X), X.sum(axis=1))
+    assert found.coef_ == pytest.approx(np.ones(9), abs=1e-6)
+
+
+def test_a_missing_value_is_named(send):
+    X, y = sample(0, 300)
+    X[200, 3] = np.nan
+    with pytest.raises(tf.InputError, match="NaN in column 'x3', row 200"):
+        tf.Ridge().fit(send(X), y)
+
+
+def test_other_models_refuse_rows_on_a_gpu(monkeypatch):
+    X, y = sample(0, 300, classes=2)
+    monkeypatch.setattr(devices, "on_cpu", lambda _: False)
+    with pytest.raises(tf.InputError, match="Move X to the CPU"):
+        tf.SVC().fit(on_strict(X), y)
