@@ -11,7 +11,7 @@ import truefit
 from truefit.errors import InputError
 
 # Each is a module with a function of that name.
-COMMANDS = ("demo", "fit", "predict", "evaluate", "compare", "report")
+COMMANDS = ("demo", "fit", "predict", "evaluate", "compare", "report", "export")
 
 app = typer.Typer(
     add_completion=False,

@@ -29,6 +29,8 @@ class Link:
         logs = calibration.log_probabilities(
             scores.T, np.array(self.slopes), self.classes, self.scheme
         ).T
+        if self.scheme == "ovr" and self.classes > 2:  # several chances may round to 1
+            logs[np.arange(len(logs)), scores.argmax(axis=1)] += 1e-12
         return np.diff(logs) if self.classes == 2 else logs
 
 

@@ -148,6 +148,18 @@ class TableModel:
     def save(self, path: str | os.PathLike) -> None:
         file.save(self, path)
 
+    def to_sql(self, table: str, dialect: str = "duckdb", **options: Any) -> str:
+        """One query that predicts for each row of `table`. See `truefit.to_sql`."""
+        from truefit.model.export.sql import to_sql
+
+        return to_sql(self, table, dialect, **options)
+
+    def to_onnx(self, path: str | os.PathLike | None = None, **options: Any) -> Any:
+        """The model as an ONNX graph. See `truefit.to_onnx`."""
+        from truefit.model.export.onnx import to_onnx
+
+        return to_onnx(self, path, **options)
+
     def read(self, data: Any, reading: dict[str, Any]) -> tuple[Table, ReadOptions]:
         options = ReadOptions(**reading)
         return read_table(data, options, layout=self.layout), options
