@@ -11,7 +11,15 @@ SELF_CONTAINED = [
     "README.md",
     *(
         f"docs/{n}.md"
-        for n in ("estimators", "certificates", "tuning", "svm", "reports", "choosing-a-model")
+        for n in (
+            "estimators",
+            "certificates",
+            "tuning",
+            "svm",
+            "reports",
+            "export",
+            "choosing-a-model",
+        )
     ),
 ]
 
