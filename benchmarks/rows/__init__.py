@@ -1,5 +1,5 @@
 """Each row is a function that sets up a race. Its docstring says what the work is."""
 
-from benchmarks.rows import margins, online, smooth, tagging, tuning
+from benchmarks.rows import inference, margins, online, smooth, tagging, tuning
 
-ROWS = smooth.ROWS | tuning.ROWS | margins.ROWS | online.ROWS | tagging.ROWS
+ROWS = smooth.ROWS | tuning.ROWS | margins.ROWS | online.ROWS | tagging.ROWS | inference.ROWS

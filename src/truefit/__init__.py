@@ -25,6 +25,8 @@ _HOMES = {
     "LassoCV": "estimators",
     "LogisticRegressionCV": "estimators",
     "RidgeCV": "estimators",
+    "BayesianRidge": "estimators",
+    "FitSummary": "inference.summary",
     "HuberRegressor": "estimators",
     "HuberRegressorCV": "estimators",
     "PoissonRegressor": "estimators",

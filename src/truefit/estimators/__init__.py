@@ -1,5 +1,6 @@
 """Thin scikit-learn classes. Each translates its parameters into the one problem."""
 
+from truefit.estimators.bayesian import BayesianRidge
 from truefit.estimators.huber import HuberRegressor, HuberRegressorCV
 from truefit.estimators.kernel_svm import SVC, SVR
 from truefit.estimators.linear_svm import LinearSVC, LinearSVCCV, LinearSVR
@@ -17,6 +18,7 @@ from truefit.estimators.tuned import ElasticNetCV, LassoCV, LogisticRegressionCV
 __all__ = [
     "SVC",
     "SVR",
+    "BayesianRidge",
     "ElasticNet",
     "ElasticNetCV",
     "HuberRegressor",

@@ -9,16 +9,16 @@ import numpy as np
 from truefit.arrays import Array
 from truefit.design import Design
 from truefit.estimators import inputs
-from truefit.estimators.base import Estimator
 from truefit.estimators.chunks import as_chunks, is_elsewhere
 from truefit.estimators.partitions import ChunkReader
 from truefit.estimators.penalty import PenaltyShape
+from truefit.estimators.summaries import Summarised
 from truefit.losses import Loss
 from truefit.problem import Data, Problem
 from truefit.solvers import Solution, solve
 
 
-class LinearModel(Estimator):
+class LinearModel(Summarised):
     coef_: Array
     intercept_: Any
     n_iter_: Any
@@ -82,6 +82,7 @@ class LinearModel(Estimator):
         self._assign_raw(data.raw(solution.coef) if solution.raw is None else solution.raw)
         self.n_iter_ = solution.certificate.iterations
         self._certify(solution)
+        self._inform(data, solution)
 
     def _assign_raw(self, raw: Array) -> None:
         """From coefficients of the user's columns, with the intercept last if there is one."""

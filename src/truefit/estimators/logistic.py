@@ -84,6 +84,8 @@ class LogisticRegression(LogisticModel):
     classes_, coef_, intercept_, certificate_, coef_names_
     """
 
+    _likelihood = "Logistic regression"
+
     def __init__(
         self,
         *,

@@ -61,6 +61,8 @@ class PoissonRegressor(PoissonModel):
     The parameters are those of `ElasticNet`.
     """
 
+    _likelihood = "Poisson regression"
+
     def __init__(
         self,
         *,

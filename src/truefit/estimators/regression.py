@@ -13,6 +13,7 @@ from truefit.errors import InputError
 from truefit.estimators import inputs
 from truefit.estimators.elsewhere import where_the_rows_are
 from truefit.estimators.linear import LinearModel
+from truefit.estimators.summaries import WithIntervals
 from truefit.losses import Loss, Squared
 from truefit.problem import Data
 from truefit.solvers import Solution, solve, stack
@@ -54,7 +55,7 @@ class LinearRegressor(RegressorMixin, LinearModel):
         self.intercept_ = intercept[0] if flat or not self.fit_intercept else intercept
 
 
-class LinearRegression(MultiOutputMixin, LinearRegressor):
+class LinearRegression(MultiOutputMixin, LinearRegressor, WithIntervals):
     """Least squares: minimises ‖y − Xw − b‖².
 
     Where many solutions fit equally well, as with aliased columns or more columns than rows, it
@@ -75,6 +76,7 @@ class LinearRegression(MultiOutputMixin, LinearRegressor):
     aliased_ : The names of the columns that take part in a linear dependency, or None likewise.
     """
 
+    _likelihood = "Least squares"
     _flattens_a_column = False
 
     def __init__(

@@ -12,6 +12,9 @@ from truefit.errors import InputError
 # Every public estimator and encoder can be saved. These are the parts that they may hold.
 _PARTS = {
     "truefit.certificate": "Certificate",
+    "truefit.inference.information": "Information Root",
+    "truefit.inference.spread": "Spread",
+    "truefit.inference.summary": "FitSummary",
     "truefit.estimators.path": "Curve Path",
     "truefit.model.insight.figures": "Figures Trace Bars Grid Errors Verdicts Roc",
     "truefit.model.insight.shares": "Averages",

@@ -83,6 +83,15 @@ class Data:
     def total_weight(self) -> float:
         return float(self.rows if self.weights is None else self.weights.sum())
 
+    @property
+    def weighing(self) -> Array:
+        """The rows with weight, those whose weight is not whole, and the sum of its logarithms."""
+        if self.weights is None:
+            return np.array([self.rows, 0.0, 0.0])
+        weights = np.asarray(self.weights)
+        weights = weights[weights > 0]
+        return np.array([len(weights), np.count_nonzero(weights % 1), np.log(weights).sum()])
+
     @cached_property
     def moments(self) -> Moments:
         def sums(block: Data) -> tuple[Array, Array]:

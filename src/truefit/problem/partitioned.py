@@ -41,6 +41,7 @@ class Tally:
     weights: Array
     moments: Moments
     sums: NormalEquations | None
+    weighing: Array
 
     @classmethod
     def of(cls, data: Data, with_sums: bool) -> "Tally":
@@ -49,7 +50,7 @@ class Tally:
         if y.ndim == 1:
             targets = np.unique(y)
             totals = np.bincount(np.searchsorted(targets, y), weights).astype(np.float64)
-            return cls(data.rows, data.entries, targets, totals, data.moments, None)
+            return cls(data.rows, data.entries, targets, totals, data.moments, None, data.weighing)
         mean = Squared().best_constant(y, weights)
         spread = np.average(np.square(y - mean[:, None]), axis=1, weights=weights) ** 0.5
         sums = data.normal_equations(mean * data.intercept) if with_sums else None
@@ -57,7 +58,7 @@ class Tally:
             data.moments = Moments(sums.gram[-1].copy(), sums.gram.diagonal().copy())
         targets = np.column_stack([mean - spread, mean + spread])
         totals = np.full(2, data.total_weight / 2)
-        return cls(data.rows, data.entries, targets, totals, data.moments, sums)
+        return cls(data.rows, data.entries, targets, totals, data.moments, sums, data.weighing)
 
     def __add__(self, other: "Tally") -> "Tally":
         return Tally(
@@ -67,6 +68,7 @@ class Tally:
             np.append(self.weights, other.weights),
             Moments(*map(add, self.moments, other.moments)),
             self.sums and other.sums and self.sums.plus(other.sums),
+            self.weighing + other.weighing,
         )
 
     def columns(self, index: Array) -> "Tally":
@@ -127,6 +129,10 @@ class Partitioned(Data):
     @cached_property
     def moments(self) -> Moments:
         return self._whole.moments
+
+    @property
+    def weighing(self) -> Array:
+        return self._whole.weighing
 
     @cached_property
     def digest(self) -> Data:

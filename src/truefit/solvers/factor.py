@@ -36,8 +36,7 @@ class Factor:
         self._scale = np.sqrt(matrix.diagonal() + np.square(self._noise) / trusted)
         live = np.flatnonzero(matrix.diagonal() > 0)
         self._kept, self._root, self.condition = _cholesky(matrix, live, self._scale, trusted)
-        # About the relative error that forming the matrix can have left in its inverse.
-        self.rounding = float(np.finfo(matrix.dtype).eps) * self.condition
+        self.rounding = float(np.finfo(matrix.dtype).eps)
         self._weak = self.null = np.empty((0, len(matrix)))
         self._empty = matrix.diagonal() <= 0
         if len(self._kept) < len(live):

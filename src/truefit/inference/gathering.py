@@ -1,0 +1,121 @@
+"""Information from what a solver had at hand, or from the rows again."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from truefit.arrays import Array, inner
+from truefit.inference.information import Information, Root
+from truefit.inference.sandwich import on_host, whitened_gram
+from truefit.losses import Loss
+from truefit.penalties import Penalty
+from truefit.problem import Data, Hessian, Point, Problem
+from truefit.solvers import Solution
+from truefit.solvers.costs import LARGEST_MATRIX, Costs
+from truefit.solvers.factor import Factor, factorise
+
+KEPT_ORDER = 1000  # coefficients, beyond which a fit does not keep its factor: 4 MB
+EXACT = 1e-6  # a relative error in the variances that nobody will see
+TOLERABLE = 2e-3  # one that shows in a standard error's third digit
+USELESS = 0.1  # and one that could change a conclusion
+
+
+def after_fit(data: Data, loss: Loss, solution: Solution) -> Information:
+    """More work is done only where the solver's factor will not do."""
+    if (remains := solution.remains) is None:
+        return _information(data, loss, np.empty(0), np.empty(0), None)
+    factor, root = remains.factor, None
+    if len(factor.null.T) <= KEPT_ORDER:
+        problem = unpenalised(data, loss)
+        stale = 0.0 if remains.step is None else _largest_change(data, remains.step)
+        if stale > TOLERABLE or (stale > EXACT and _is_cheap(problem)):
+            point = Point(solution.coef, 0.0, solution.coef)
+            factor, stale = factorise(Hessian(problem, point)), 0.0
+        root = _root(data, factor, stale)
+        # This is quick beside the solver's own refinement of such a problem.
+        if factor.condition > 1e8 and data.width <= 64 and data.resident:
+            root = _sharpened(problem, solution.coef, root)
+    return _information(data, loss, remains.losses, remains.null_losses, root)
+
+
+def from_rows(problem: Problem, coef: Array) -> tuple[Information, float]:
+    """At the coefficients of one target. Also how far from the optimum these rows put them."""
+    point, root, fall = problem.start(coef), None, 0.0
+    if coef.size <= LARGEST_MATRIX and not _is_wide(problem.data):
+        factor = factorise(Hessian(problem, point))
+        root = replace(_root(problem.data, factor, 0.0), rounding=0.0)
+        if factor.condition > 1e7:
+            root = _sharpened(problem, coef, root)
+        slope = point.slope.reshape(1, -1)
+        fall = 0.5 * inner(slope, factor.inverse(slope))
+    losses = np.array([point.loss]), np.array([problem.null_loss])
+    found = _information(problem.data, problem.loss, *losses, root)
+    return found, problem.relative(fall, point.loss)
+
+
+def unpenalised(data: Data, loss: Loss) -> Problem:
+    return Problem(data, loss, Penalty(np.zeros(data.width)))
+
+
+def _information(
+    data: Data, loss: Loss, losses: Array, null_losses: Array, root: Root | None
+) -> Information:
+    def terms(block: Data) -> tuple[float]:
+        weights = 1.0 if block.weights is None else np.asarray(block.weights)
+        return (np.sum(weights * loss.saturated(np.asarray(block.y))),)
+
+    rows, fractions, logs = data.weighing
+    saturated = data.total(terms)[0] if loss.separable else 0.0
+    sums = float(logs), float(saturated), losses, null_losses
+    return Information(int(rows), data.total_weight, not fractions, *sums, root)
+
+
+def _root(data: Data, factor: Factor, stale: float) -> Root:
+    scale, kept, packed, weak, empty = factor.parts()
+    return Root(
+        data.design.shift, scale, kept, packed, weak, factor.null, empty, factor.rounding, stale
+    )
+
+
+def _largest_change(data: Data, step: Array) -> float:
+    """In any row's score. No row's curvature has changed by a larger share than about that."""
+    if not data.resident:  # a pass to find out would cost what forming the Hessian again does
+        return np.inf
+
+    def terms(block: Data) -> tuple[list[float]]:
+        changes = np.abs(block.design.matvec(step))
+        return ([(changes if block.weights is None else changes * (block.weights > 0)).max()],)
+
+    return float(max(data.total(terms)[0]))
+
+
+def _is_wide(data: Data) -> bool:
+    """So wide that, whatever is aliased, no residuals are likely to be left."""
+    return data.width > max(2 * data.rows, KEPT_ORDER)
+
+
+def _is_cheap(problem: Problem) -> bool:
+    costs = Costs(problem)
+    return costs.newton_step < max(2e7, 6 * costs.one_pass)
+
+
+def _sharpened(problem: Problem, coef: Array, root: Root) -> Root:
+    """Forming X'X squares the condition. Measured again in its own basis, X is well conditioned."""
+    loss = problem.loss
+    if loss.outputs > 1 and not loss.quadratic:
+        return root
+    basis = root.basis()
+
+    def terms(block: Data) -> tuple[Array]:
+        block, bend = on_host(block), np.ones((1, block.rows))
+        if not loss.quadratic:
+            bend = loss.curvature(block.design.matvec(coef), block.y).own
+        return (whitened_gram(block.design, basis[:, None], np.sqrt(block.weigh(bend))),)
+
+    (energy,) = problem.data.total(terms, basis.size)
+    try:
+        basis = solve_triangular(np.linalg.cholesky(energy), basis, lower=True)
+    except np.linalg.LinAlgError:
+        return replace(root, stale=1.0)
+    return replace(root, kept=root.kept[:0], packed=np.empty(0), weak=basis, rounding=0.0)
