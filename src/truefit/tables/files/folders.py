@@ -143,7 +143,7 @@ def _storage(dtype: pl.DataType) -> str | None:
     """Files may differ in the width of a number, but not in what kind of thing a column holds."""
     if dtype == pl.Null:
         return None
-    if dtype in (pl.String, pl.Categorical, pl.Enum):
+    if isinstance(dtype, pl.String | pl.Categorical | pl.Enum):
         return "text"
     if dtype in (pl.Date, pl.Datetime):
         return "dates"

@@ -47,7 +47,7 @@ def coded() -> pl.DataType:
 
 
 def is_coded(cells: pl.Series) -> bool:
-    return cells.dtype in (pl.Categorical, pl.Enum)
+    return isinstance(cells.dtype, pl.Categorical | pl.Enum)
 
 
 def is_textual(cells: pl.Series) -> bool:
