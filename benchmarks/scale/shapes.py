@@ -1,0 +1,55 @@
+"""Whether the cap holds: tables of several shapes, at the least `--memory` that truefit accepts.
+
+python -m benchmarks.scale.shapes [--times 2] [NAME ...]
+"""
+
+import argparse
+import re
+import tempfile
+from pathlib import Path
+
+from benchmarks.scale.files import megabytes, run, write
+
+JOBS = {  # the shape, its rows, the suffix and options
+    "quantity": ("quantity", 2_000_000, ".csv", ["--linear"]),
+    "numbers": ("numbers", 2_000_000, "", ["--linear"]),
+    "mixed": ("mixed", 1_000_000, ".csv", []),
+    "curved": ("curved", 500_000, "", []),
+    "classes": ("classes", 1_000_000, "", ["--linear"]),
+    "wide": ("wide", 200_000, ".csv", ["--linear"]),
+    "levels": ("levels", 1_000_000, "", ["--linear"]),
+    "text": ("text", 200_000, ".csv", []),
+}
+
+
+def at_least(times, *arguments):
+    """Raise the cap to what each refusal asks for."""
+    cap = 1
+    while (result := run(*arguments, "--memory", f"{cap}MB")).code:
+        if not (least := re.search(r"at least (\d+)MB", result.err)):
+            raise SystemExit(result.err)
+        cap = round(times * int(least[1]))
+    return cap, result
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", default=list(JOBS))
+    parser.add_argument("--times", type=float, default=1, help="the cap, in units of the least")
+    asked = parser.parse_args()
+    print("| Table | File | `fit` cap | Peak | Time | `predict` cap | Peak | Time |")
+    print("|---|--:|--:|--:|--:|--:|--:|--:|")
+    for name in asked.names:
+        shape, rows, suffix, options = JOBS[name]
+        with tempfile.TemporaryDirectory() as folder:
+            path, model = write(Path(folder, name + suffix), shape, rows), Path(folder, "m")
+            runs = (
+                at_least(asked.times, "fit", path, "-t", "y", "-o", model, *options),
+                at_least(asked.times, "predict", model, path, "-o", Path(folder, "o.parquet")),
+            )
+            cells = [f"{cap} MB | {r.peak:.0f} MB | {r.seconds:.1f} s" for cap, r in runs]
+            print(f"| {name}, {rows:,} rows | {megabytes(path):.0f} MB | {' | '.join(cells)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
