@@ -1,25 +1,16 @@
 """Prints a Markdown table of truefit against the fastest peer. Details go to standard error."""
 
 import argparse
-import os
 import sys
 
-# These pin OpenBLAS to an older processor's kernels, and are read when NumPy loads.
-for variable in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
-    os.environ.pop(variable, None)
-
-from benchmarks.datasets import Missing  # noqa: E402
-from benchmarks.measure import Race, Timing, hold  # noqa: E402
-from benchmarks.rows import ROWS  # noqa: E402
-from benchmarks.start_up import print_start_up  # noqa: E402
+from benchmarks.datasets import Missing
+from benchmarks.measure import Race, Timing, duration, fastest, hold
+from benchmarks.rows import ROWS
+from benchmarks.start_up import print_start_up
 
 HEADER = """\
 | Row | Work | truefit | Fastest peer | Its time | Ratio | Target | Error: ours, peer's | Extra memory: ours, peer's |
 |---|---|--:|---|--:|--:|--:|--:|--:|"""  # noqa: E501
-
-
-def duration(seconds: float) -> str:
-    return f"{seconds * 1e3:.3g} ms" if seconds < 0.9995 else f"{seconds:.3g} s"
 
 
 def memory(timing: Timing, race: Race) -> str:
@@ -32,12 +23,11 @@ def memory(timing: Timing, race: Race) -> str:
 def table_row(race: Race, ours: Timing, peers: list[Timing]) -> list[str]:
     if not peers:
         return [duration(ours.seconds), *"––––", f"{ours.error:.0e}", memory(ours, race)]
-    # A peer that never got accurate enough counts only if none did.
-    peer = min(peers, key=lambda timing: (not timing.accurate, timing.seconds))
+    peer = fastest(peers)
     ratio = f"{peer.seconds / ours.seconds:.1f}×" if ours.accurate else "not accurate"
     return [
         duration(ours.seconds),
-        peer.name + ("" if peer.accurate else " (not accurate)"),
+        peer.label,
         duration(peer.seconds),
         ratio,
         f"{race.target:g}×",

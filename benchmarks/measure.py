@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 TOLERANCES = tuple(10 ** (-power / 2) for power in range(2, 25))
+SHORT = 0.02  # seconds, below which a call is timed in a loop
 GIVE_UP = 3  # stop tightening a peer once it takes this many times the fastest peer's time
 
 
@@ -48,11 +49,36 @@ class Timing:
     peak_bytes: float
     tolerance: Any
 
+    @property
+    def label(self) -> str:
+        return self.name + ("" if self.accurate else " (not accurate)")
+
+
+def fastest(peers: list[Timing]) -> Timing:
+    """A peer that never got accurate enough counts only if none did."""
+    return min(peers, key=lambda timing: (not timing.accurate, timing.seconds))
+
+
+def duration(seconds: float) -> str:
+    if seconds < 0.9995e-3:
+        return f"{seconds * 1e6:.3g} µs"
+    return f"{seconds * 1e3:.3g} ms" if seconds < 0.9995 else f"{seconds:.3g} s"
+
+
+def quickly(work: Callable[[], Any]) -> float:
+    """The median seconds of a short call, made over and over."""
+    times, end = [], time.perf_counter() + 0.2
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        while (start := time.perf_counter()) < end or len(times) < 7:
+            work()
+            times.append(time.perf_counter() - start)
+    return statistics.median(times)
+
 
 def timed(work: Callable[[], Any]) -> tuple[float, float, Any]:
     """Seconds, peak resident bytes beyond those already held (on Linux), and the result."""
     gc.collect()
-    time.sleep(0.15)  # the last contender's BLAS threads spin for a while
     before = _reset_peak()
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
@@ -71,6 +97,7 @@ def measure(contender: Contender, accuracy: float, limit: float = np.inf) -> Tim
             return contender.reported(result), np.nan, result
         return seconds, peak, result
 
+    time.sleep(0.15)  # the last contender's BLAS threads spin for a while
     for attempt, tolerance in enumerate(contender.tolerances):
         seconds, peak, result = once(contender.trial or contender.run, tolerance)
         error = contender.error(result)
@@ -80,7 +107,12 @@ def measure(contender: Contender, accuracy: float, limit: float = np.inf) -> Tim
         seconds, peak, _ = once(contender.run, tolerance)
     runs = [(seconds, peak)]
     if error <= accuracy and seconds < min(20, limit):
-        runs = [once(contender.run, tolerance)[:2] for _ in range(7 if seconds < 1 else 3)]
+        time.sleep(0.15)  # and so do those that scored the result
+        runs = [once(contender.run, tolerance)[:2]]
+        if runs[0][0] < SHORT and not contender.reported:
+            runs = [(quickly(lambda: contender.run(tolerance)), runs[0][1])]
+        else:
+            runs += [once(contender.run, tolerance)[:2] for _ in range(6 if runs[0][0] < 1 else 2)]
     seconds, peak = statistics.median(run[0] for run in runs), max(run[1] for run in runs)
     return Timing(contender.name, seconds, error, error <= accuracy, peak, tolerance)
 
@@ -90,9 +122,9 @@ def hold(race: Race, peers: bool = True) -> list[Timing]:
     its time is a lower bound."""
     timings = [measure(race.ours, race.accuracy)]
     for peer in race.peers if peers else []:
-        fastest = min((t.seconds for t in timings[1:] if t.accurate), default=np.inf)
+        best = min((t.seconds for t in timings[1:] if t.accurate), default=np.inf)
         hopeless = max(5.0, 5 * race.target * timings[0].seconds)
-        timings.append(measure(peer, race.accuracy, min(GIVE_UP * fastest, hopeless)))
+        timings.append(measure(peer, race.accuracy, min(GIVE_UP * best, hopeless)))
     return timings
 
 
