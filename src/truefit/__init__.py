@@ -54,6 +54,8 @@ _HOMES = {
     "fit": "model.training",
     "load": "model.file",
     "save": "model.file",
+    "to_onnx": "model.export.onnx",
+    "to_sql": "model.export.sql",
 }
 __all__ = sorted(_HOMES)
 

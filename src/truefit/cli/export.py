@@ -42,8 +42,6 @@ def export(
     ] = None,
 ) -> None:
     """Write the model, with its encoders, as one SQL query or as an ONNX file."""
-    from truefit.model.export.onnx import to_onnx
-    from truefit.model.export.sql import to_sql
     from truefit.tables.files.atomic import replacing
 
     if output is not None:
@@ -59,7 +57,7 @@ def export(
                 raise InputError(f"--{name} applies only to SQL.")
         if output is None:
             raise InputError("ONNX needs a file: add -o model.onnx.")
-        to_onnx(fitted, output, dates=dates, missing=missing or ())
+        truefit.to_onnx(fitted, output, dates=dates, missing=missing or ())
     else:
         if table is None:
             raise InputError(
@@ -69,7 +67,7 @@ def export(
         kept = [
             n for e in keep or () for n in ([e] if e in known else map(str.strip, e.split(",")))
         ]
-        query = to_sql(
+        query = truefit.to_sql(
             fitted,
             table,
             dialect or "duckdb",
