@@ -1,6 +1,7 @@
 """Support vector machines."""
 
 from collections.abc import Callable
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -42,13 +43,14 @@ def squared_hinge_images() -> Race:
     return Race(default("truefit", ours, X, y, error), peers, 1e-6, 2, X.nbytes)
 
 
-def _kernel(
+def kernel_race(
     name: str, train: tuple, test: tuple, target: float, predict: bool, **options: Any
 ) -> Race:
     """The error is the test score's shortfall from ours. Peers try their default tolerance last."""
     ours = getattr(truefit, name)(**options)
     best = clone(ours).fit(*train).score(*test)
-    dense = [part.toarray() if hasattr(part, "toarray") else part for part in (train[0], test[0])]
+    narrow = hasattr(train[0], "toarray") and train[0].shape[1] < 1000  # the peers are faster dense
+    theirs = [part.toarray() if narrow else part for part in (train[0], test[0])]
 
     def entrant(label: str, model: Any, X: Any, new: Any, tolerances: tuple) -> Contender:
         def error(fitted: Any) -> float:
@@ -63,26 +65,25 @@ def _kernel(
         return Contender(label, lambda _: fitted.predict(new), lambda _: error(fitted))
 
     options["cache_size"] = ours.cache_size
-    if HAS_INTELEX:  # several times faster than LIBSVM
-        from sklearnex import svm as theirs
-    else:
-        theirs = svm
-    peer = entrant(
-        "intelex" if HAS_INTELEX else "scikit-learn",
-        getattr(theirs, name)(**options),
-        *dense,
-        (1e-1, 1e-2, 1e-3),
-    )
-    return Race(entrant("truefit", ours, train[0], test[0], (None,)), [peer], 1e-3, target)
+    libraries = {}
+    if HAS_INTELEX:
+        libraries["intelex"] = import_module("sklearnex.svm")
+    if not HAS_INTELEX or len(train[1]) <= 5000:  # beyond that, LIBSVM is several times slower
+        libraries["scikit-learn"] = svm
+    peers = [
+        entrant(label, getattr(library, name)(**options), *theirs, (1e-1, 1e-2, 1e-3))
+        for label, library in libraries.items()
+    ]
+    return Race(entrant("truefit", ours, train[0], test[0], (None,)), peers, 1e-3, target)
 
 
 def _census(predict: bool) -> Race:
-    return _kernel("SVC", datasets.libsvm("a9a"), datasets.libsvm("a9a.t", 123), 3, predict)
+    return kernel_race("SVC", datasets.libsvm("a9a"), datasets.libsvm("a9a.t", 123), 3, predict)
 
 
 def _images(predict: bool) -> Race:
     (X, y), (new, truth) = datasets.fashion(), datasets.fashion("t10k")
-    return _kernel("SVC", (X[:10_000] / 255, y[:10_000]), (new / 255, truth), 3, predict, C=10)
+    return kernel_race("SVC", (X[:10_000] / 255, y[:10_000]), (new / 255, truth), 3, predict, C=10)
 
 
 def all_images() -> Race:
@@ -98,7 +99,7 @@ def _delays(predict: bool) -> Race:
     table = datasets.flights().sample(40_000, random_state=0)
     X = table[["dep_delay", "distance", "air_time", "month", "day", "hour"]].to_numpy(float)
     X, y = (X - X.mean(axis=0)) / X.std(axis=0), table.arr_delay.to_numpy() / 60
-    return _kernel("SVR", (X[:20_000], y[:20_000]), (X[20_000:], y[20_000:]), 2, predict)
+    return kernel_race("SVR", (X[:20_000], y[:20_000]), (X[20_000:], y[20_000:]), 2, predict)
 
 
 def _row(work: str, race: Callable[..., Race], *arguments: Any) -> Callable[[], Race]:

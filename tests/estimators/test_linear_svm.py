@@ -68,7 +68,8 @@ def test_against_cvxpy(name, shape, C, intercept):
 @pytest.mark.parametrize("dual", [False, True])
 def test_no_method_claims_more_than_is_true(name, max_iter, dual, monkeypatch):
     if dual:
-        monkeypatch.setattr(choose, "solvers_for", lambda *_: [dual_descent])
+        monkeypatch.setattr(choose, "margin_solvers", lambda _: [dual_descent])
+        monkeypatch.setattr(choose, "solvers_for", lambda *_: [])
     model, classes = MODELS[name]
     X, y = sample(1, 60, 150, classes, density=0.1)
     model = clone(model).set_params(max_iter=max_iter).fit(sp.csr_array(X), y)

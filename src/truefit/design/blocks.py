@@ -6,8 +6,10 @@ from itertools import combinations
 import numpy as np
 import scipy.sparse as sp
 
-from truefit.arrays import Array
+from truefit.arrays import Array, frozen
 from truefit.design.base import Design, Index
+from truefit.kernels import joining
+from truefit.kernels.layouts import SparseRows
 
 Part = tuple[Design, Array]  # a design, and the ascending positions of its columns in the whole
 
@@ -81,6 +83,18 @@ class Blocks(Design):
     def tocsr(self) -> sp.csr_array:
         order = np.argsort(np.concatenate([places for _, places in self.parts]))
         return sp.hstack([part.tocsr() for part, _ in self.parts], format="csr")[:, order]
+
+    @property
+    def layout(self) -> SparseRows:
+        parts = [(part.layout, places) for part, places in self.parts]
+        starts = np.zeros(self.shape[0] + 1, np.uint64)
+        for rows, _ in parts:
+            joining.count(rows, starts[1:])
+        ends = np.cumsum(starts, out=starts)[:-1].copy()
+        columns, values = np.empty(starts[-1], np.uint32), np.empty(starts[-1])
+        for rows, places in parts:
+            joining.append(rows, places.astype(np.uint32), ends, columns, values)
+        return SparseRows(frozen(starts), frozen(columns), frozen(values))
 
     def centred(self, sample: Array, shift: Array | None = None) -> Design:
         return Blocks.of(

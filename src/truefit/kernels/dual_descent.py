@@ -7,16 +7,42 @@ import numpy as np
 from truefit.arrays import Array
 from truefit.kernels.jit import kernel
 from truefit.kernels.layouts import Rows, entry, span
+from truefit.kernels.order import AHEAD, fetch
 from truefit.kernels.rules import RowRule, dual_step, evaluate
 
 
 class DualState(NamedTuple):
-    """`coef` = −`ease` · X'S `dual`, with the intercept last. `reach` is each row's x·ease·x."""
+    """`coefs` = −`ease` · X'S `duals`, with the intercept last and a column for each output.
 
-    dual: Array
-    coef: Array
+    The last ones are from before the latest glide. `reach` is each row's x·ease·x.
+    """
+
+    duals: Array
+    coefs: Array
+    last_duals: Array
+    last_coefs: Array
     ease: Array
     reach: Array
+
+
+@kernel
+def glide(
+    order: Array, duals: Array, coefs: Array, last_duals: Array, last_coefs: Array, share: float
+) -> None:
+    """Go on by a share of the last move, which only the rows in `order` took part in."""
+    for row in order:
+        for k in range(duals.shape[1]):
+            now = duals[row, k]
+            duals[row, k], last_duals[row, k] = now + share * (now - last_duals[row, k]), now
+    flat, last = coefs.reshape(-1), last_coefs.reshape(-1)
+    for at in range(len(flat)):
+        flat[at], last[at] = flat[at] + share * (flat[at] - last[at]), flat[at]
+
+
+@kernel
+def _fetch_ahead(rows: Rows, order: Array, place: int) -> None:
+    last = len(order) - 1
+    fetch(rows, order[min(place + AHEAD, last)], order[min(place + 2 * AHEAD, last)], 0, 1)
 
 
 @kernel
@@ -33,23 +59,26 @@ def row_norms(rows: Rows, ease: Array, uniform: bool, out: Array) -> None:
 @kernel
 def sweep(
     rows: Rows,
-    rule: RowRule,
     y: Array,
     weights: Array,
     order: Array,
-    uniform: bool,
     state: DualState,
     leeway: float,
+    rule: RowRule,
+    uniform: bool,
 ) -> tuple[float, float, int, float]:
     """Returns about the objective and the gap, as rows went by, and the largest move in a score.
 
     Rows that would not move even if their score changed by `leeway` are dropped from `order`, and
     the third result counts the rest.
     """
-    dual, coef, ease, reach = state
+    dual, coef, last = state.duals.reshape(-1), state.coefs.reshape(-1), state.last_duals
+    ease, reach = state.ease, state.reach
     objective = gap = largest = 0.0
     kept = 0
-    for row in order:
+    for place in range(len(order)):
+        _fetch_ahead(rows, order, place)
+        row = order[place]
         start, stop = span(rows, row)
         score = coef[-1]
         for at in range(start, stop):
@@ -58,9 +87,9 @@ def sweep(
         weight, held = weights[row], dual[row]
         moved, loss, slack = dual_step(rule, score, y[row], held, weight * reach[row])
         objective += weight * (loss - 0.5 * moved * score)  # the penalty is −½ Σ u·z
-        gap += weight * slack
+        gap += weight * abs(slack)
         order[kept] = row
-        if moved == held:
+        if moved == held == last[row, 0]:
             slope_below = evaluate(rule, score - leeway, y[row])[1]
             kept += slope_below != held or evaluate(rule, score + leeway, y[row])[1] != held
             continue
@@ -81,13 +110,15 @@ def sweep(
 def joint_sweep(
     rows: Rows, y: Array, weights: Array, order: Array, state: DualState, leeway: float
 ) -> tuple[float, float, int, float]:
-    """As `sweep`, for the Crammer–Singer loss. `dual` and `coef` have a column for each class."""
-    dual, coef, ease, reach = state
+    """As `sweep`, for the Crammer–Singer loss."""
+    dual, coef, last, _, ease, reach = state
     classes = coef.shape[1]
     gains, shares = np.empty(classes), np.empty(classes)
     objective = gap = largest = 0.0
     kept = 0
-    for row in order:
+    for place in range(len(order)):
+        _fetch_ahead(rows, order, place)
+        row = order[place]
         start, stop = span(rows, row)
         own, weight, held = int(y[row]), weights[row], dual[row]
         for k in range(classes):
@@ -100,9 +131,10 @@ def joint_sweep(
         for k in range(classes):
             earned += held[k] * gains[k]
             rivals += gains[k] >= best - 2 * leeway or held[k] + (k == own) > 0
+            rivals += 2 * (held[k] != last[row, k])
             shares[k] = held[k] + (k == own) + (gains[k] - best) / max(weight * reach[row], 1e-100)
         objective += weight * (best - gains[own] - 0.5 * (earned + held[own]))
-        gap += weight * (best - gains[own] - earned)
+        gap += weight * abs(best - gains[own] - earned)
         order[kept] = row
         kept += rivals > 1
         _onto_simplex(shares)

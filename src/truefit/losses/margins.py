@@ -81,7 +81,17 @@ class Insensitive(MarginLoss):
         return np.clip(dual, -self.cap, self.cap)
 
     def best_constant(self, y: Array, weights: Array | None) -> Array:
-        """By bisection on the slope, from both sides, so that a flat bottom gives its middle."""
+        """A flat bottom gives its middle."""
+        if not self.smooth:  # the median of the corners
+            corners = np.append(y - self.epsilon, y + self.epsilon)
+            if weights is None:
+                return np.array([np.median(corners)])
+            order = np.argsort(corners)
+            below = np.cumsum(np.tile(weights, 2)[order])
+            half = below[-1] / 2
+            nearest = [np.searchsorted(below, half), np.searchsorted(below, half, "right")]
+            return np.array([corners[order[nearest]].mean()])
+        # By bisection on the slope, from both sides.
         ends = np.repeat([[y.min()], [y.max()]], 2, axis=1).astype(np.float64)
         values, counts = np.unique(y, return_inverse=True)
         totals = np.bincount(counts.ravel(), weights)

@@ -17,6 +17,7 @@ from truefit.solvers.free_scale import with_free_scale
 from truefit.solvers.lasso_run import from_known_sums
 from truefit.solvers.lbfgs import lbfgs
 from truefit.solvers.least_squares import least_squares
+from truefit.solvers.margin_choice import margin_solvers
 from truefit.solvers.multipliers import approach, multipliers
 from truefit.solvers.newton import SMALL, newton
 from truefit.solvers.newton_cg import newton_cg
@@ -65,7 +66,9 @@ def solvers_for(problem: Problem, goal: Goal) -> list[Solver]:
     )
     if cost < patience * max(2e7, 200 * costs.one_pass):
         return list(dict.fromkeys([*sturdy, iterative]))
-    first = [dual_descent] if problem.data.resident and suits_the_dual(problem) else []
+    # For a loss with corners, `margin_solvers` has tried the dual already.
+    dual = problem.data.resident and not problem.loss.stiffness and suits_the_dual(problem)
+    first = [dual_descent] if dual else []
     return list(dict.fromkeys([*first, iterative, *sturdy]))
 
 
@@ -82,11 +85,13 @@ def solve(problem: Problem, goal: Goal, start: Array | None = None) -> Solution:
                 return solve(problem.part(at), goal, None if start is None else start[[at]])
 
             return stack(problem.data.together(solve_part, range(problem.loss.outputs)))
-    if start is None and goal.prove and 0 < problem.loss.stiffness < np.inf:
+    special = margin_solvers(problem)
+    if start is None and goal.prove and 0 < problem.loss.stiffness < np.inf and not special:
         start = approach(solve, problem, goal)
     tried: list[Solution] = []
-    for solver in chain:
-        found = solver(problem, tried[-1].coef if tried else start, goal)
+    for solver in [*special, *chain]:
+        useful = tried and (tried[-1].certificate.gap < 0.5 or not special)
+        found = solver(problem, tried[-1].coef if useful else start, goal)
         spent = found.certificate.iterations >= (goal.max_iter or np.inf)
         if tried:
             found = replace(found, certificate=_following(tried[-1].certificate, found.certificate))

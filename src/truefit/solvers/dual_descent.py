@@ -3,16 +3,19 @@
     maximise  −Σᵢ weightᵢ · loss*(uᵢ) − ½ Σⱼ (X'Su)ⱼ² / l2ⱼ,   subject to Σᵢ weightᵢ uᵢ = 0
 
 A step costs one row's entries, which suits wide, sparse X, and rows whose dual is stuck at a limit
-sit out until the rest have settled. The constraint, which comes from the free intercept, is met by
-the method of multipliers: within a sweep the intercept is tied to its last value, and after it the
-tie moves. If progress is slow the caller hands over to Newton's method.
+sit out until the rest have settled. Between sweeps, the duals glide on along their last move, as
+in Nesterov's method. The constraint, which comes from the free intercept, is met by the method of
+multipliers: within a sweep the intercept is tied to its last value, and after it the tie moves.
+If progress is slow the caller hands over to Newton's method.
 """
 
 import numpy as np
 
 from truefit import threads
 from truefit.arrays import Array, frozen, inner
+from truefit.design.reading import read_in_place
 from truefit.kernels import dual_descent as kernels
+from truefit.kernels.order import shuffle
 from truefit.losses import CrammerSinger
 from truefit.problem import Problem
 from truefit.problem.data import require_finite
@@ -21,73 +24,110 @@ from truefit.solvers.result import Goal, Solution
 
 METHOD = "dual coordinate ascent"
 TIE = 0.1  # the intercept's reach within a sweep, as a share of a typical row's
-DAMPING = 0.75  # moving the tie the whole way makes the intercept oscillate
+DAMPING = 0.75, 0.4  # of the tie's move, without glides and with; more would oscillate
+GLIDE = 0.97  # the most of a move that is repeated
 
 
 def suits_the_dual(problem: Problem) -> bool:
     loss, data = problem.loss, problem.data
     has_sweep = loss.row_rule is not None or isinstance(loss, CrammerSinger)
-    # Dense rows are dear to sweep, and may have to be copied.
-    readable = not data.design.dense or (loss.stiffness > 0 and data.entries <= 2**26)
+    # Dense rows are dear to sweep, and may have to be copied, which tall ones do not repay.
+    copied = 2**26 if data.rows < 100 * data.width else 2**22
+    at_hand = read_in_place(data.features) or data.entries <= copied
+    readable = not data.design.dense or (loss.stiffness > 0 and at_hand)
     # With many rows to a column, conjugate gradients are faster on a loss without corners.
     shaped = not loss.smooth or 2 * data.width > data.rows
     return has_sweep and readable and shaped and problem.penalty.free.sum() == data.intercept
 
 
-def dual_descent(problem: Problem, start: Array | None, goal: Goal) -> Solution:
-    data, rule = problem.data, problem.loss.row_rule
-    rows = data.features.layout
-    y = frozen(np.array(data.y.ravel(), np.float64))
-    weights = data.weigh(np.ones(data.rows))
-    ease = np.append(1 / problem.penalty.l2[: data.features.shape[1]], 0.0)
-    uniform = bool((ease[:-1] == ease[0]).all())
-    duals, coefs = (np.zeros((size, problem.loss.outputs)) for size in (data.rows, len(ease)))
-    dual, coef, reach = duals.T, coefs.T[:, : data.width], np.empty(data.rows)
-    kernels.row_norms(rows, ease, uniform, reach)
-    require_finite(reach)
-    if start is not None and problem.loss.smooth:
-        dual[:], coef[:] = _resume(problem, start, ease[: data.width])
-    if data.intercept:
-        ease[-1] = TIE * np.median(reach) + 1 / data.total_weight
-        reach += ease[-1]
-        coef[:, -1] = (problem.origin() if start is None else start)[:, -1]
-
-    def sweep_over(order: Array, leeway: float) -> tuple[float, float, int, float]:
-        if rule is None:
-            state = kernels.DualState(duals, coefs, ease, reach)
-            return kernels.joint_sweep(rows, y, weights, order, state, leeway)
-        state = kernels.DualState(duals[:, 0], coefs[:, 0], ease, reach)
-        return kernels.sweep(rows, rule, y, weights, order, uniform, state, leeway)
-
-    # The sweeps that we will wait for, at the present rate. Corners slow Newton's method too.
-    patience = 1500 if problem.loss.stiffness else 120
-    random = np.random.default_rng(goal.seed)
-    everyone = np.flatnonzero(weights)
-    order, leeway, work, value = everyone.copy(), 1e100, 0.0, 0.0
-    history = [(0.0, np.inf)] * 4  # the work done, in sweeps of all rows, and the gap then
-    for sweep in goal.steps(100 * patience):
-        random.shuffle(order)
-        whole = len(order) == len(everyone)
-        work += len(order) / len(everyone) + 0.01
-        seen, gap, kept, leeway = sweep_over(order, leeway)
-        value = seen if whole else value
-        history.append((work, gap := problem.relative(gap, value)))
-        goal.report(METHOD, sweep, gap)
+def dual_descent(
+    problem: Problem, start: Array | None, goal: Goal, patience: float = np.inf
+) -> Solution:
+    """`patience` is the work, in sweeps of all rows, that another method would cost."""
+    patience = min(patience, 3000 if problem.loss.stiffness else 200)
+    ascent = _Ascent(problem, start)
+    history = [(0.0, np.inf)] * 4  # the work done, and the least gap by then
+    value = 0.0
+    for sweep in goal.steps(10**6):
         threads.stop_if_abandoned()
-        order, (then, earlier) = order[:kept], history[-max(4, sweep // 2)]
-        rate = min(1.0, gap / (history[-4][1] + 1e-300)) ** (1 / 3)
-        if sweep > 3 and gap * rate <= goal.tol * (1 if whole else 0.5):
-            bound = _bound(problem, coef, dual, goal)
+        seen, gap, whole = ascent.sweep(goal.seed, sweep)
+        value, work = seen if whole else value, ascent.work
+        gap = problem.relative(gap, value)
+        goal.report(METHOD, sweep, gap)
+        rate = min(1.0, gap / (history[-3][1] + 1e-300)) ** (1 / 3)
+        history.append((work, min(gap, history[-1][1])))
+        if sweep > 3 and gap * rate <= 0.5 * goal.tol:
+            bound = ascent.bound(goal)
             if bound.gap <= goal.tol:
-                return Solution(coef, goal.certify(bound.gap, METHOD, sweep), bound.dual)
-            order = everyone.copy()
-        foreseen = gap * min(1.0, gap / (earlier + 1e-300)) ** (patience / (work - then))
-        if work > 2 * patience or (work > patience / 10 and not foreseen <= goal.tol):
+                return Solution(bound.coef, goal.certify(bound.gap, METHOD, sweep), bound.dual)
+            ascent.recall_everyone()
+            history[-1] = work, bound.gap
+        (then, earlier), least = history[-max(4, sweep // 2)], history[-1][1]
+        foreseen = least * min(1.0, least / (earlier + 1e-300)) ** (patience / (work - then))
+        if work > patience or (work > patience / 4 and not foreseen <= goal.tol):
             break
-        coefs[-1] -= DAMPING * ease[-1] * (dual @ weights)
-    bound = _bound(problem, coef, dual, goal)
-    best = coef if bound.loss < problem.null_loss else problem.origin()
+    bound = ascent.bound(goal)
+    best = bound.coef if bound.loss < problem.null_loss else problem.origin()
     return Solution(best, goal.certify(bound.gap, METHOD, sweep), bound.dual)
+
+
+class _Ascent:
+    """The duals, their coefficients, and the rows that are still moving."""
+
+    def __init__(self, problem: Problem, start: Array | None) -> None:
+        self._problem, data = problem, problem.data
+        self._rows, self._rule = data.features.layout, problem.loss.row_rule
+        self._y = frozen(np.array(data.y.ravel(), np.float64))
+        self._weights = data.weigh(np.ones(data.rows))
+        ease = np.append(1 / problem.penalty.l2[: data.features.shape[1]], 0.0)
+        self._uniform = bool((ease[:-1] == ease[0]).all())
+        reach = np.empty(data.rows)
+        kernels.row_norms(self._rows, ease, self._uniform, reach)
+        require_finite(reach)
+        duals, coefs = (np.zeros((size, problem.loss.outputs)) for size in (data.rows, len(ease)))
+        self._dual, self._coef = duals.T, coefs.T[:, : data.width]
+        if start is not None and problem.loss.smooth:
+            self._dual[:], self._coef[:] = _resume(problem, start, ease[: data.width])
+        if data.intercept:
+            ease[-1] = TIE * np.median(reach) + 1 / data.total_weight
+            reach += ease[-1]
+            coefs[-1] = problem.constant if start is None else start[:, -1]
+        # The logistic dual has no meaning beyond its limits, where a glide may end.
+        self._glides = bool(problem.loss.stiffness)
+        last = (duals.copy(), coefs.copy()) if self._glides else (duals, coefs)
+        self._state = kernels.DualState(duals, coefs, *last, ease, reach)
+        self._everyone = np.flatnonzero(self._weights)
+        self._order, self._leeway = self._everyone.copy(), 1e100
+        self.work, self._age, self._gap = 0.0, 0.0, np.inf
+
+    def sweep(self, seed: int, turn: int) -> tuple[float, float, bool]:
+        """About the objective and the gap of the rows that took part, and whether all did."""
+        order, state = self._order, self._state
+        if turn > 1:
+            state.coefs[-1] -= (
+                DAMPING[self._glides] * state.ease[-1] * (self._weights @ state.duals)
+            )
+        if self._glides and turn > 2:
+            share = min(GLIDE, max(0.0, self._age - 2) / (self._age + 2))
+            kernels.glide(order, *state[:4], share)
+        shuffle(order, seed, turn)
+        shared = self._rows, self._y, self._weights, order, state, self._leeway
+        value, gap, kept, self._leeway = (
+            kernels.joint_sweep(*shared)
+            if self._rule is None
+            else kernels.sweep(*shared, self._rule, self._uniform)
+        )
+        self._age = 0.8 * self._age if gap > 1.03 * self._gap else self._age + 1  # it overshot
+        self._order, self._gap = order[:kept], gap
+        self.work += len(order) / len(self._everyone) + 0.01
+        return value, gap, len(order) == len(self._everyone)
+
+    def recall_everyone(self) -> None:
+        self._order, self._gap = self._everyone.copy(), np.inf
+
+    def bound(self, goal: Goal) -> Bound:
+        coef, dual = np.array(self._coef, order="C"), balanced(self._problem.data, self._dual)
+        return given_dual(self._problem, coef, dual, goal.keep_dual)
 
 
 def _resume(problem: Problem, start: Array, ease: Array) -> tuple[Array, Array]:
@@ -97,9 +137,3 @@ def _resume(problem: Problem, start: Array, ease: Array) -> tuple[Array, Array]:
     coef = -data.correlations(dual) * ease
     scale = np.clip(inner(coef, start) / (inner(coef, coef) + 1e-300), 0, 1)
     return scale * dual, scale * coef
-
-
-def _bound(problem: Problem, coef: Array, dual: Array, goal: Goal) -> Bound:
-    return given_dual(
-        problem, np.ascontiguousarray(coef), balanced(problem.data, dual), goal.keep_dual
-    )

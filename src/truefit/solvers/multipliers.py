@@ -16,13 +16,13 @@ from truefit.arrays import Array
 from truefit.losses import Recentred
 from truefit.problem import Data, Point, Problem
 from truefit.problem.duality import balanced, given_dual
-from truefit.solvers.newton import SMALL
 from truefit.solvers.result import Goal, Solution
 
 METHOD = "multipliers"
 GROWTH = 3.0  # of the stiffness in a round; more makes the smooth problems hard
 STIFFEST = 1e6  # times the natural stiffness
 START = 100.0  # the most that a typical row's curvature first outweighs the penalty
+POLISHED = 2**16  # entries of X, up to which the answer is made exact
 ROUNDS = 50
 STEPS = 60  # in a round
 
@@ -44,7 +44,7 @@ def approach(solve: Solve, problem: Problem, goal: Goal) -> Array | None:
 
     From far off, Newton's method would cross the loss's pieces a few rows at a time.
     """
-    natural, first = _stiffnesses(problem)
+    natural, first = stiffnesses(problem)
     strength, coef = natural / first, None
     while strength > 100:
         easier = problem.with_penalty(problem.penalty.scaled(strength))
@@ -55,7 +55,7 @@ def approach(solve: Solve, problem: Problem, goal: Goal) -> Array | None:
     return coef
 
 
-def _stiffnesses(problem: Problem) -> tuple[float, float]:
+def stiffnesses(problem: Problem) -> tuple[float, float]:
     """The stiffness that rounds the corners over about the size of an error, and one to start at.
 
     Under a weak penalty the start is softer, so that the first smooth problems are easy.
@@ -71,8 +71,8 @@ def _stiffnesses(problem: Problem) -> tuple[float, float]:
 
 def _rounds(solve: Solve, problem: Problem, start: Array | None, goal: Goal) -> Solution:
     data, loss = problem.data, problem.loss
-    wanted = goal.aim(data.entries < SMALL // 16, 1e-13)
-    natural, stiffness = _stiffnesses(problem)
+    wanted = goal.aim(data.entries < POLISHED, 1e-13)
+    natural, stiffness = stiffnesses(problem)
     stiffness *= 1 if start is None else GROWTH
     point, gap, steps, best = problem.start(start), 1.0, 0, None
     coef, value = point.coef, problem.value(point)

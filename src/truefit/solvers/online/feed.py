@@ -6,7 +6,8 @@ import numpy as np
 
 from truefit import threads
 from truefit.arrays import Array, frozen
-from truefit.design import Codes, Dense, Design, Sparse
+from truefit.design import Design
+from truefit.design.reading import read_in_place
 from truefit.kernels.descent import Shift
 from truefit.kernels.layouts import DenseRows, Rows, SparseRows
 
@@ -39,7 +40,7 @@ class Feed:
             slot = np.full(len(shift) if len(columns) else 0, -1, np.int32)
             slot[columns] = np.arange(len(columns))
             self.shift = Shift(columns.astype(np.uint32), shift[columns], slot)
-        whole = design.shape[0] * design.row_entries <= COPIED_ENTRIES or _readable(design)
+        whole = design.shape[0] * design.row_entries <= COPIED_ENTRIES or read_in_place(design)
         self._whole = self._layout(design) if whole else None
         self.longest = design.shape[1] + 1  # the entries of a shifted row, and a spare one
         if isinstance(self._whole, SparseRows):
@@ -64,14 +65,3 @@ class Feed:
     def _layout(self, design: Design) -> Rows:
         layout = design.layout
         return layout._replace(shift=self._by) if isinstance(layout, DenseRows) else layout
-
-
-def _readable(design: Design) -> bool:
-    if not isinstance(design, Dense):
-        return isinstance(design, Sparse | Codes)
-    values = design.values
-    return (
-        isinstance(values, np.ndarray)
-        and values.flags.c_contiguous
-        and values.dtype in (np.float64, np.float32, np.uint8)
-    )

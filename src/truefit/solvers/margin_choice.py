@@ -1,0 +1,40 @@
+"""Which of the methods made for support vector machines to try before the general ones."""
+
+from functools import partial
+
+import numpy as np
+
+from truefit.losses import Insensitive
+from truefit.problem import Problem
+from truefit.solvers.costs import Costs
+from truefit.solvers.dual_descent import dual_descent, suits_the_dual
+from truefit.solvers.multipliers import POLISHED
+from truefit.solvers.piecewise import piecewise
+from truefit.solvers.row_space import Solver, in_row_space
+
+LIKELY_SWEEPS = 100  # the dual method takes from ten to many thousands
+
+
+def margin_solvers(problem: Problem) -> list[Solver]:
+    """They keep a number for each row, and need an L2 penalty on every feature."""
+    data, loss, penalty = problem.data, problem.loss, problem.penalty
+    ridge = penalty.smooth and np.count_nonzero(penalty.free) == data.intercept
+    if not (loss.stiffness and ridge and data.resident and data.on_host):
+        return []
+    costs, steps = Costs(problem), 10 if loss.smooth else 30
+    exact: list[Solver] = []
+    cost = steps * (costs.newton_step + 10 * costs.one_pass)
+    if isinstance(loss, Insensitive):
+        tall = steps * (costs.cholesky(costs.width) + 2 * costs.one_pass) + 2 * costs.gram(
+            data.rows
+        )
+        wide = costs.row_space(steps)
+        cost, exact = min(tall, wide), [piecewise if tall <= wide else in_row_space(piecewise)]
+    entries = data.entries * (0.2 if costs.dense else 1.2) * (1 + loss.outputs / 4)
+    sweeps = cost / (3e4 + entries + 10 * data.rows + loss.outputs * data.width)
+    polished = data.entries < POLISHED and cost < 1e8
+    if polished or sweeps < LIKELY_SWEEPS:
+        return exact
+    if sweeps > (5 if loss.smooth else 300) * LIKELY_SWEEPS:
+        exact = []  # conjugate gradients are likely to be cheaper
+    return [partial(dual_descent, patience=sweeps), *exact] if suits_the_dual(problem) else exact

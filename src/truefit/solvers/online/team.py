@@ -1,0 +1,121 @@
+"""Outputs that learn from the same rows in one sweep, with their weights as kernels want them."""
+
+from collections.abc import Iterator
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from truefit.arrays import Array
+from truefit.kernels import descent
+from truefit.kernels.descent import CLOCK, INTERCEPTS, OWED, TAKEN, THEIR_SUMS, Examples, Steps
+from truefit.kernels.lanes import aligned
+from truefit.kernels.rules import RowRule
+from truefit.kernels.weights import (
+    DECAY,
+    INVERSE,
+    LEVEL,
+    SHRUNK,
+    DenseWeights,
+    ScatteredWeights,
+    Weights,
+    fold,
+)
+from truefit.solvers.online.feed import Feed
+from truefit.solvers.online.scaling import Eases
+from truefit.solvers.online.state import OnlineState
+
+
+class Team:
+    """A working copy of some outputs' state. If `rows` marks any, it learns from those alone."""
+
+    def __init__(
+        self,
+        state: OnlineState,
+        outputs: slice,
+        rows: Array | None,
+        feed: Feed,
+        examples: Examples,
+        rule: RowRule,
+        eases: Eases,
+    ) -> None:
+        self._own, self._rows, self._feed = outputs, rows, feed
+        self._dense, self._width = feed.design.dense, len(state.shift)
+        self._size = len(state.steps[outputs])
+        self._outputs = aligned(4, self._size)
+        self._outputs[INTERCEPTS, : self._size] = state.weights[outputs, -1]
+        if state.sums.size:
+            self._outputs[THEIR_SUMS, : self._size] = state.sums[outputs, -1]
+        self._outputs[CLOCK, :2] = state.steps[outputs.start], state.owed[outputs.start]
+        self._held = self._hold(state, eases)
+        examples = examples._replace(signs=examples.signs[outputs])
+        self._shared = examples, rule, self._held, self._outputs
+
+    def _hold(self, state: OnlineState, eases: Eases) -> Weights:
+        levels, shift, longest = eases.levels, self._feed.shift, self._feed.longest
+        factors = aligned(5, len(levels))
+        factors[SHRUNK] = factors[INVERSE] = 1
+        factors[DECAY, : len(levels)], factors[LEVEL, : len(levels)] = eases.l2 * levels, levels
+        weights, sums, paid = (self._arranged(part[self._own]) for part in _parts(state))
+        common = weights, sums, paid, factors, aligned(5, longest)
+        if shift is None:
+            return DenseWeights(*common, self._arranged(eases.columns[None])[0], len(levels) > 1)
+        ease, places = (
+            eases.columns[: 0 if eases.by_group else -1],
+            np.empty((2, longest), np.uint32),
+        )
+        return ScatteredWeights(*common, ease, len(levels) > 1, eases.group, shift, places)
+
+    def sweep(self, order: Array, steps: Steps) -> tuple[float, int, float, float]:
+        """The mean loss, the mistakes, and then the sums of the weights' squares and sizes."""
+        order = order if self._rows is None else order[self._rows[order]]
+        total, pushed = 0.0, 0
+        for call in self._calls(order, steps):
+            value, count = descent.descend(*call, *self._shared)
+            total, pushed = total + value, pushed + count
+        squares, sizes = fold(self._held)
+        return total / max(1, len(order)), pushed, squares, sizes
+
+    def shorten(self, factor: float) -> None:
+        """Cut the L1 debts with the step, since short steps could never repay them."""
+        self._outputs[CLOCK, OWED] *= factor
+        self._held.paid[:] *= factor
+
+    def write(self, state: OnlineState) -> None:
+        own, size, width = self._own, self._size, self._width
+        for whole, held in zip(_parts(state), self._held[:3], strict=True):
+            if whole.size:
+                whole[own, :-1] = held[:, :width] if self._dense else held.T
+        state.weights[own, -1] = self._outputs[INTERCEPTS, :size]
+        if state.sums.size:
+            state.sums[own, -1] = self._outputs[THEIR_SUMS, :size]
+        state.steps[own], state.owed[own] = self._outputs[CLOCK, TAKEN], self._outputs[CLOCK, OWED]
+
+    def _arranged(self, part: Array) -> Array:
+        """A copy without the intercept."""
+        if not part.size:
+            return np.empty((0, 0))
+        if not self._dense:
+            return part[:, :-1].T.copy() if part.any() else np.zeros((self._width, len(part)))
+        padded = aligned(len(part), self._width)
+        padded[:, : self._width] = part[:, :-1]
+        return padded
+
+    def _calls(self, order: Array, steps: Steps) -> Iterator[tuple[Any, ...]]:
+        """For each call of the kernel: its piece of the rows, its steps, stages and pushes."""
+        pushes = np.empty((steps.batch + 16, self._size))  # the spare rows keep threads apart
+        if self._feed.holds(steps.batch):
+            for piece in self._feed.pieces(order, steps.batch):
+                yield *piece, steps, descent.ALL, pushes
+            return
+        stages = [stage for stage in descent.STAGES if steps.l1 or stage != descent.PAY]
+        for start, stage in product(range(0, len(order), steps.batch), stages):
+            batch, done = order[start : start + steps.batch], 0
+            rows = batch[:1] if stage in (descent.SHRINK, descent.COUNT) else batch
+            for piece in self._feed.pieces(rows):
+                yield *piece, steps._replace(batch=len(batch)), stage, pushes[done:]
+                done += len(piece[1])
+
+
+def _parts(state: OnlineState) -> tuple[Array, Array, Array]:
+    return state.weights, state.sums, state.paid
