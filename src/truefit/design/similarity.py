@@ -1,7 +1,6 @@
-"""Kernel functions between sets of rows, computed in tiles by matrix products."""
+"""Kernel functions between sets of rows, computed a tile at a time."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,64 +9,58 @@ from scipy.spatial.distance import cdist
 from sklearn.metrics.pairwise import manhattan_distances
 
 from truefit import threads
-from truefit.arrays import Array, frozen
+from truefit.arrays import Array
 from truefit.design.base import FAR_FROM_ZERO, Design, Index
+from truefit.design.dense import Dense
 from truefit.design.sparse import Sparse
-from truefit.kernels import products
+from truefit.kernels import similarity
+from truefit.kernels.dual_descent import row_norms
+from truefit.kernels.lanes import aligned
+from truefit.kernels.similarity import EXPONENTIAL, POWER, SIGMOID, STRIP, TILE, Form
 
 KERNELS = ("linear", "poly", "rbf", "laplacian", "sigmoid", "precomputed")
-SPARSE_BELOW = 0.15  # the share of entries at which skipping zeros beats BLAS
-NARROW = 4096  # columns, up to which a tile of sparse centres is spread out
+SPARSE_BELOW = 0.25  # the share of entries at which skipping zeros beats BLAS
+WIDE = 80  # dense columns, from which BLAS is faster than our own loops
+FAR = 1e6  # a size at which the Gaussian's exponent would cancel in a product
+SHARED = 2**22  # products, from which a second thread is worth waking
 
 
 @dataclass(frozen=True)
 class Points:
-    """Rows in float64, dense or sparse. If precomputed, `index` picks rows of `values`.
+    """The rows `index` of a design in float64, or of a precomputed matrix.
 
-    Gaussian rows are scaled by √(2·gamma) and end in −gamma·‖x‖² and 1. With those two swapped in
-    one of two rows, their product is the kernel's exponent. `reach` bounds gamma·‖x‖².
+    For the Gaussian kernel `sizes` is gamma·‖x‖², and `reach` bounds it. Otherwise they are zero.
     """
 
-    values: Any
-    index: Array | None = None
-    reach: float | None = None  # for Gaussian rows only
+    design: Any
+    layout: Any
+    index: Array
+    sizes: Array
+    reach: float = 0.0
+
+    @classmethod
+    def given(cls, matrix: Array | None, index: Array) -> "Points":
+        return cls(matrix, None, index, np.zeros(len(index)))
 
     def __len__(self) -> int:
-        return self.values.shape[0] if self.index is None else len(self.index)
+        return len(self.index)
 
     def __getitem__(self, rows: Index) -> "Points":
-        if self.index is not None:
-            return Points(self.values, self.index[rows])
-        return Points(
-            self.values.rows(rows) if self.sparse else self.values[rows], None, self.reach
-        )
-
-    @property
-    def sparse(self) -> bool:
-        return isinstance(self.values, Sparse)
+        index, sizes = (np.ascontiguousarray(part[rows]) for part in (self.index, self.sizes))
+        return Points(self.design, self.layout, index, sizes, self.reach)
 
     @property
     def entries(self) -> float:
-        """For each row."""
-        return self.values.row_entries if self.sparse else self.values.shape[1]
+        """For each row, what a kernel value costs."""
+        return 0 if self.layout is None else self.design.row_entries
 
-    @cached_property
-    def dense(self) -> Array:
-        return self.values.toarray() if self.sparse else self.values
-
-    @cached_property
-    def columns(self) -> Any:
-        """Transposed, for other rows to be multiplied by."""
-        order = np.arange(width := self.values.shape[1])
-        if self.reach is not None:
-            order[-2:] = width - 1, width - 2
-        if not self.sparse:
-            return self.values.take(order, axis=1).T
-        return (
-            self.values.tocsr().T.tocsr()[order]
-            if width > NARROW
-            else frozen(np.ascontiguousarray(self.dense.T[order]))
-        )
+    @property
+    def values(self) -> Any:
+        """As an array or a sparse matrix, which must not be written to."""
+        if not self.design.dense:
+            return self.design.tocsr()[self.index]
+        first, unbroken = self.index[0], (np.diff(self.index) == 1).all()
+        return self.design.values[slice(first, first + len(self)) if unbroken else self.index]
 
 
 class Frame(NamedTuple):
@@ -94,104 +87,145 @@ class Kernel:
     def frame(self, design: Design) -> Frame:
         """Judged on a sample of the rows."""
         rows, width = design.shape
-        sample = design.rows(np.arange(0, rows, -(-rows // 100))).tocsr().copy()
-        sparse = sample.nnz < SPARSE_BELOW * sample.shape[0] * width
-        origin = np.zeros(width)
-        if self.name == "rbf":
-            origin = sample.mean(axis=0)
+        sample = design.rows(np.arange(0, rows, -(-rows // 100)))
+        values = sample.toarray() if design.dense else sample.tocsr()
+        stored = np.count_nonzero(values) if design.dense else values.nnz
+        sparse, origin = stored < SPARSE_BELOW * sample.shape[0] * width, np.zeros(width)
+        if self.name in ("rbf", "linear"):
+            shares = np.full((1, sample.shape[0]), 1 / sample.shape[0])
+            origin = sample.rmatvec(shares)[0]
             if sparse:
-                spread = np.sqrt(np.abs(sample.power(2).mean(axis=0) - origin**2))
+                spread = np.sqrt(np.abs(sample.rmatvec(shares, squared=True)[0] - origin**2))
                 origin *= np.abs(origin) > FAR_FROM_ZERO * spread
-        return Frame(origin.astype(np.float64), sparse)
+        return Frame(origin, sparse)
 
     def points(self, design: Design, frame: Frame, rows: Array | None = None) -> Points:
         """A working copy of the rows of an unshifted design, or of some of them."""
-        rows = np.arange(design.shape[0]) if rows is None else rows
         if self.name == "precomputed":
-            return Points(design.toarray(), rows)
-        gaussian, width = self.name == "rbf", design.shape[1]
-        scale = (2 * self.gamma) ** 0.5 if gaussian else 1.0
-        if frame.sparse:
-            values = design.rows(rows).tocsr().astype(np.float64, copy=True)
-            if frame.origin.any():
-                values -= sp.csr_array(np.ones((len(rows), 1))) @ sp.csr_array(frame.origin[None])
-            if not gaussian:
-                return Points(Sparse.of(values))
-            sizes = self.gamma * values.power(2).sum(axis=1)
-            ends = sp.csr_array(np.column_stack([-sizes, np.ones(len(rows))]))
-            return Points(Sparse.of(sp.hstack([scale * values, ends], "csr")), None, sizes.max())
-        values = np.ones((len(rows), width + 2 * gaussian))
-        for start in range(0, len(rows), 256):
-            tile = values[start : start + 256, :width]
-            np.subtract(design.rows(rows[start : start + 256]).toarray(), frame.origin, out=tile)
-            tile *= scale
-        if not gaussian:
-            return Points(values)
-        values[:, -2] = -0.5 * np.vecdot(values[:, :width], values[:, :width])
-        return Points(values, None, -values[:, -2].min())
-
-    def between(self, centres: Points, rows: Points) -> Array:
-        """Centres × rows."""
-        if rows.index is not None and centres.index is not None:
-            return rows.values[np.ix_(rows.index, centres.index)].T
-        if self.name == "laplacian":
-            if rows.sparse:
-                out = manhattan_distances(centres.values.tocsr().copy(), rows.values.tocsr().copy())
-            else:
-                out = cdist(centres.values, rows.values, "cityblock")
-            return np.exp(np.multiply(out, -self.gamma, out=out), out=out)
-        if (rows.reach or 0) + (centres.reach or 0) > 1e6 and rows.values.shape[1] <= NARROW:
-            # So far out, the exponent would cancel in a product.
-            return np.exp(-0.5 * cdist(centres.dense[:, :-2], rows.dense[:, :-2], "sqeuclidean"))
-        out = _dots(centres, rows)
+            return Points.given(
+                design.toarray(), np.arange(design.shape[0]) if rows is None else rows
+            )
+        held = (_sparse_copy if frame.sparse else _dense_copy)(design, rows, frame.origin)
+        sizes = np.zeros(held.shape[0])
         if self.name == "rbf":
-            return np.exp(out, out=out)
-        if self.name == "linear":
-            return out
-        out *= self.gamma
-        out += self.coef0
-        return np.tanh(out, out=out) if self.name == "sigmoid" else _power(out, self.degree)
+            row_norms(held.layout, np.full(1, self.gamma), True, sizes)
+        return Points(held, held.layout, np.arange(len(sizes)), sizes, sizes.max())
 
-    def times(
-        self, coefs: Array, centres: Points, rows: Points, keep: Array | None = None
-    ) -> Array:
-        """coefs · between(centres, rows), a tile at a time. `keep` receives the kernel's values."""
-        out = np.zeros((len(coefs), len(rows)))
-        # BLAS wants large tiles, and sparse products ones that stay in cache.
-        across, down = (128, 2048) if rows.sparse or rows.entries < 64 else (512, 1024)
-        tiles = [
-            (slice(at, at + across), centres[at : at + across])
-            for at in range(0, len(centres), across)
-        ]
-
-        def block(start: int) -> None:
-            span = slice(start, start + down)
-            some = rows[span]
-            for tile, few in tiles:
-                threads.stop_if_abandoned()
-                with np.errstate(all="ignore"):
-                    values = self.between(few, some)
-                    out[:, span] += coefs[:, tile] @ values
-                if keep is not None:
-                    keep[tile, span] = values
-
-        threads.parallel(block, range(0, len(rows), down))
+    def between(self, first: Points, second: Points, out: Array | None = None) -> Array:
+        """First × second."""
+        out = np.empty((len(first), len(second))) if out is None else out
+        shares = _shares(first, len(second), TILE) if out.size else []
+        threads.parallel(lambda span: self._fill(first[span], second, out[span]), shares)
         return out
 
+    def times(self, coefs: Array, centres: Points, rows: Points) -> Array:
+        """coefs · between(centres, rows), with little memory."""
+        if not len(centres) or not len(rows):
+            return np.zeros((len(coefs), len(rows)))
+        fused = self._tiled(rows, centres) and len(coefs) <= 8
+        shares = _shares(rows, len(centres), STRIP, np.inf if fused else 1024)
+        # Centres at a time: what the cache holds, or a few hundredths of a second of work.
+        held = 2**30 / (20 + rows.entries) if fused else 2**19
+        step = TILE * max(4, int(held / shares[0].stop / TILE))
 
-def _dots(centres: Points, rows: Points) -> Array:
-    if not rows.sparse:
-        return centres.columns.T @ rows.values.T
-    if sp.issparse(centres.columns):
-        return (rows.values.tocsr() @ centres.columns).toarray().T
-    out = np.zeros((len(rows), len(centres)))
-    products.matmat(rows.values.layout, centres.columns, out)
-    return out.T
+        def share(span: slice) -> Array:
+            some = rows[span]
+            out = np.zeros((len(coefs), len(some)))
+            for start in range(0, len(centres), step):
+                threads.stop_if_abandoned()
+                few, own = centres[start : start + step], coefs[:, start : start + step]
+                if fused:
+                    self._by_tiles(some, few, own, out)
+                else:
+                    self._fill(some, few, values := np.empty((len(some), len(few))))
+                    with np.errstate(all="ignore"):
+                        out += own @ values.T
+            return out
+
+        return np.hstack(threads.parallel(share, shares))
+
+    @property
+    def _form(self) -> Form:
+        gamma, coef0 = float(self.gamma), float(self.coef0)
+        return {
+            "rbf": (EXPONENTIAL, 2 * gamma, 0.0, 0),
+            "linear": (POWER, 1.0, 0.0, 1),
+            "poly": (POWER, gamma, coef0, self.degree),
+            "sigmoid": (SIGMOID, gamma, coef0, 0),
+        }[self.name]
+
+    def _metric(self, first: Points, second: Points) -> str | None:
+        """The distance to take directly, if the kernel is not to come from products."""
+        if first.reach + second.reach > FAR and first.design.shape[1] <= 4096:
+            return "sqeuclidean"
+        return "cityblock" if self.name == "laplacian" else None
+
+    def _tiled(self, first: Points, second: Points) -> bool:
+        if self.name == "precomputed" or self._metric(first, second):
+            return False
+        return not first.design.dense or (first.entries < WIDE and len(first) >= TILE)
+
+    def _fill(self, first: Points, second: Points, out: Array) -> None:
+        if self.name == "precomputed":
+            out[:] = first.design[np.ix_(first.index, second.index)]
+        elif self._tiled(first, second):
+            self._by_tiles(first, second, np.empty((0, len(second))), out)
+        elif metric := self._metric(first, second):
+            out[:] = _distances(first.values, second.values, metric)
+            zeros = np.zeros(len(first)), np.zeros(len(second))
+            similarity.apply((EXPONENTIAL, -float(self.gamma), 0.0, 0), out, *zeros)
+        else:
+            with np.errstate(all="ignore"):
+                np.matmul(first.values, second.values.T, out=out)
+            similarity.apply(self._form, out, first.sizes, second.sizes)
+
+    def _by_tiles(self, rows: Points, centres: Points, coefs: Array, out: Array) -> None:
+        padded = np.zeros((1 + len(coefs), len(centres) + -len(centres) % TILE))
+        padded[0, : len(centres)], padded[1:, : len(centres)] = centres.sizes, coefs
+        columns = width = rows.design.shape[1]
+        if width > 1000:  # a tile holds only the columns that its centres have
+            starts, index = centres.layout.starts, centres.index
+            lengths = np.add.reduceat(starts[index + 1] - starts[index], range(0, len(index), TILE))
+            columns = min(width, int(lengths.max()))
+        similarity.by_tiles(
+            self._form,
+            *(rows.layout, rows.index, rows.sizes),
+            *(centres.layout, centres.index, padded[0]),
+            np.zeros(width, np.uint32),
+            aligned(STRIP + 1 + columns, TILE),
+            padded[1:],
+            out,
+        )
 
 
-def _power(base: Array, degree: int) -> Array:
-    """By multiplication, which is many times faster than `**`."""
-    out = np.ones_like(base)
-    for _ in range(degree):
-        out *= base
-    return out
+def _shares(rows: Points, others: int, least: int, most: float = np.inf) -> list[slice]:
+    """Spans of the rows, for the threads to take."""
+    large = len(rows) * others * (20 + rows.entries) > SHARED
+    size = int(min(most, max(least, -(-len(rows) // (threads.count() if large else 1)))))
+    return [slice(start, start + size) for start in range(0, len(rows), size)]
+
+
+def _distances(first: Any, second: Any, metric: str) -> Array:
+    if sp.issparse(first) and metric == "cityblock":
+        return manhattan_distances(first, second)
+    return cdist(
+        *(part.toarray() if sp.issparse(part) else part for part in (first, second)), metric
+    )
+
+
+def _sparse_copy(design: Design, rows: Array | None, origin: Array) -> Sparse:
+    values = (design if rows is None else design.rows(rows)).tocsr().astype(np.float64, copy=False)
+    if origin.any():
+        values = values - sp.csr_array(np.ones((values.shape[0], 1))) @ sp.csr_array(origin[None])
+    return Sparse.of(values)
+
+
+def _dense_copy(design: Design, rows: Array | None, origin: Array) -> Dense:
+    values = np.empty((design.shape[0] if rows is None else len(rows), len(origin)))
+    step = max(256, 2**18 // len(origin))
+    for start in range(0, len(values), step):
+        span = slice(start, start + step)
+        np.subtract(
+            design.rows(span if rows is None else rows[span]).toarray(), origin, values[span]
+        )
+    return Dense(values)

@@ -66,10 +66,7 @@ class KernelModel(Estimator):
         problem = KernelProblem(kernel, design, y, weights, loss, float(self.C))
         self.__dict__.pop("coef_", None)
         if kernel.name == "linear":
-            found, raw = problem.linear(design, slice(None), goal)
-            self.coef_ = np.ascontiguousarray(raw[:, :-1])
-            assert found.dual is not None
-            machine = Machine(np.arange(design.shape[0]), found.dual, raw[:, -1], found.certificate)
+            machine, self.coef_ = problem.linear(goal)
         elif self.nystrom is not None:
             machine = problem.nystrom(inputs.read_count("nystrom", self.nystrom), goal)
         else:
@@ -108,7 +105,7 @@ class KernelModel(Estimator):
         if kernel.name == "precomputed":
             frame, centres = (
                 kernel.frame(design.rows(slice(1))),
-                Points(None, self.support_),
+                Points.given(None, self.support_),
             )
         else:
             vectors = as_design(self.support_vectors_)

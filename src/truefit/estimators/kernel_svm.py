@@ -14,7 +14,7 @@ from truefit.estimators import calibration, inputs
 from truefit.estimators.classification import Classifier
 from truefit.estimators.kernel_base import KernelModel
 from truefit.losses import CrammerSinger, Hinge, Insensitive, Loss, OneVsOne
-from truefit.solvers.kernel_machine import Machine
+from truefit.solvers.kernel_machine import Machine, pairs_of
 
 
 class SVC(KernelModel, Classifier):
@@ -116,27 +116,19 @@ class SVC(KernelModel, Classifier):
             )
 
     def _arranged(self, machine: Machine, y: Array, loss: Loss) -> Machine:
-        """Also sorted by class, and for pairs in LIBSVM's layout."""
+        """Also sorted by class."""
         machine = super()._arranged(machine, y, loss)
         labels = loss.labels(y[machine.rows])
-        multiples = machine.multiples
-        if isinstance(loss, OneVsOne) and self.kernel == "linear":
-            multiples = np.take_along_axis(multiples, _pairs_of(loss)[labels].T, axis=0)
         order = np.lexsort((machine.rows, labels))
         self.n_support_ = np.bincount(labels, minlength=loss.classes)
-        return machine._replace(rows=machine.rows[order], multiples=multiples[:, order])
+        return machine._replace(rows=machine.rows[order], multiples=machine.multiples[:, order])
 
     def _terms(self) -> list[tuple[Array | slice, slice]]:
         loss = self._loss()
         if not isinstance(loss, OneVsOne) or self.nystrom is not None:
             return super()._terms()
         ends = np.cumsum(self.n_support_)
-        return list(zip(_pairs_of(loss), map(slice, ends - self.n_support_, ends), strict=True))
-
-
-def _pairs_of(loss: OneVsOne) -> Array:
-    """For each class, the outputs that it takes part in."""
-    return np.nonzero(loss.signs.T)[1].reshape(loss.classes, -1)
+        return list(zip(pairs_of(loss), map(slice, ends - self.n_support_, ends), strict=True))
 
 
 class SVR(RegressorMixin, KernelModel):

@@ -16,7 +16,7 @@ from numba.extending import overload
 
 from truefit.arrays import Array
 from truefit.kernels.jit import kernel
-from truefit.kernels.lanes import prefetch
+from truefit.kernels.lanes import aligned, prefetch
 from truefit.kernels.layouts import DenseRows, Rows, SparseRows, entry, span
 from truefit.kernels.rules import RowRule, evaluate, evaluate_jointly
 
@@ -151,14 +151,6 @@ def _fetch_by_layout(rows: Any, *_: Any) -> Any:
         prefetch(rows.codes, (row, 0))
 
     return {DenseRows: dense, SparseRows: sparse}.get(rows.instance_class, codes)
-
-
-def aligned(rows: int, width: int) -> Array:
-    """Zeros whose rows are padded to start on cache lines, which doubles the speed of sweeps."""
-    width += -width % 8
-    cells = np.zeros(rows * width + 8)
-    start = -cells.ctypes.data % 64 // 8
-    return cells[start : start + rows * width].reshape(rows, width)
 
 
 @kernel

@@ -1,34 +1,45 @@
-"""Sixteen float32 numbers held as one value, and a hint to fetch memory early.
+"""Sixteen floats held as one value, and a hint to fetch memory early.
 
 LLVM vectorises long loops well, but spends a loop over a few dozen numbers on setting it up.
-These functions exist only inside kernels. Rows must be a multiple of `LANES` long.
+The intrinsics exist only inside kernels. Rows must be a multiple of `LANES` long.
 """
 
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
 from numba.extending import models, register_model
 
+from truefit.arrays import Array
+
 intrinsic: Any = extending.intrinsic  # its annotations count the typing context as an argument
 
 LANES = 16
-_VECTOR = ir.VectorType(ir.FloatType(), LANES)
 _INT = ir.IntType(32)
 
 
+def aligned(rows: int, width: int) -> Array:
+    """Zeros whose rows are padded to start on cache lines, which doubles the speed of sweeps."""
+    width += -width % 8
+    cells = np.zeros(rows * width + 8)
+    start = -cells.ctypes.data % 64 // 8
+    return cells[start : start + rows * width].reshape(rows, width)
+
+
 class _Lanes(types.Type):
-    pass
-
-
-_lanes = _Lanes("lanes")
+    def __init__(self, number: Any) -> None:
+        super().__init__(f"lanes of {number}")
+        self.vector = ir.VectorType(
+            ir.FloatType() if number.bitwidth == 32 else ir.DoubleType(), LANES
+        )
 
 
 @register_model(_Lanes)
 class _InRegisters(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: Any) -> None:
-        super().__init__(manager, kind, _VECTOR)
+        super().__init__(manager, kind, kind.vector)
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any, to: Any) -> Any:
@@ -46,32 +57,37 @@ def _position(array: Any) -> Any:
 @intrinsic
 def load(_: Any, array: Any, position: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(_address(context, builder, signature, arguments, _VECTOR), align=4)
+        vector = signature.return_type.vector
+        return builder.load(_address(context, builder, signature, arguments, vector), align=4)
 
-    return _lanes(array, _position(array)), emit
+    return _Lanes(array.dtype)(array, _position(array)), emit
 
 
 @intrinsic
 def store(_: Any, array: Any, position: Any, value: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        target = _address(context, builder, signature, arguments, _VECTOR)
+        target = _address(context, builder, signature, arguments, value.vector)
         builder.store(arguments[2], target, align=4)
 
-    return types.void(array, _position(array), _lanes), emit
+    return types.void(array, _position(array), _Lanes(array.dtype)), emit
 
 
-@intrinsic
-def spread(_: Any, number: Any) -> Any:
+def _spreader(number: Any) -> Any:
+    lanes = _Lanes(number)
+
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        first = builder.insert_element(_VECTOR(ir.Undefined), arguments[0], _INT(0))
+        first = builder.insert_element(lanes.vector(ir.Undefined), arguments[0], _INT(0))
         return builder.shuffle_vector(first, first, ir.VectorType(_INT, LANES)(None))
 
-    return _lanes(types.float32), emit
+    return intrinsic(lambda _, value: (lanes(number), emit))
+
+
+spread, spread_double = _spreader(types.float32), _spreader(types.float64)
 
 
 def _lane_by_lane(operation: Any) -> Any:
     def typed(_: Any, left: Any, right: Any) -> Any:
-        return _lanes(_lanes, _lanes), lambda _, builder, __, pair: operation(builder, *pair)
+        return left(left, left), lambda _, builder, __, pair: operation(builder, *pair)
 
     return intrinsic(typed)
 

@@ -7,8 +7,9 @@ import numpy as np
 
 from truefit.arrays import Array
 from truefit.design.similarity import Kernel, Points
+from truefit.kernels.similarity import add_rows
 
-DEAR = 48  # entries in a row, from which reading a kernel value is cheaper than computing it
+DEAR = 60  # entries in a row, from which reading a kernel value is cheaper than computing it
 
 
 class Segments:
@@ -21,9 +22,8 @@ class Segments:
     def __init__(self, kernel: Kernel, points: Points, group: slice, room: float) -> None:
         """`room` is in bytes."""
         self._kernel, self._points, self._group = kernel, points, points[group]
-        dear = points.index is None and (points.entries >= DEAR or kernel.name == "laplacian")
-        self.cached = dear
-        slots = min(len(points), int(room / 8 / max(1, len(self._group)))) if dear else 0
+        self.cached = room > 0 and (points.entries >= DEAR or kernel.name == "laplacian")
+        slots = min(len(points), int(room / 8 / max(1, len(self._group)))) if self.cached else 0
         self._values = np.empty((slots, len(self._group)))
         self._slots = np.full(len(points), -1)
         self._used = 0
@@ -31,20 +31,19 @@ class Segments:
 
     def times(self, coefs: Array, rows: Array) -> Array:
         """Σ coefs[i] · K(rows[i], group)."""
-        out = np.zeros(len(self._group))
-        slots = self._slots[rows]
-        for batch in np.array_split(held := np.flatnonzero(slots >= 0), 1 + len(held) // 64):
-            out += coefs[batch] @ self._values[slots[batch]]
-        missing = np.flatnonzero(slots < 0)
+        missing = rows[self._slots[rows] < 0]
         with self._lock:
             first = self._used
             self._used = last = min(first + len(missing), len(self._values))
-        kept, passing = np.split(missing, [last - first])
-        for part, keep in ((kept, self._values[first:last]), (passing, None)):
-            if len(part):
-                centres = self._points[rows[part]]
-                out += self._kernel.times(coefs[None, part], centres, self._group, keep)[0]
-        self._slots[rows[kept]] = np.arange(first, last)
+        if last > first:
+            kept = missing[: last - first]
+            self._kernel.between(self._points[kept], self._group, self._values[first:last])
+            self._slots[kept] = np.arange(first, last)
+        slots = self._slots[rows]
+        held = slots >= 0
+        out = self._kernel.times(coefs[None, ~held], self._points[rows[~held]], self._group)[0]
+        if held.any():
+            add_rows(self._values, slots[held], coefs[held], out)
         return out
 
 
@@ -75,13 +74,13 @@ class KernelMatrix:
         return KernelMatrix.of(self._kernel, self._points[self.rows[rows]], 0)
 
     def block(self, first: Array, second: Array) -> Array:
-        out = np.empty((len(first), len(second)))
-        centres, rows = self._points[self.rows[first]], self._points[self.rows[second]]
-        self._kernel.times(np.empty((0, len(first))), centres, rows, out)
-        return out
+        return self._kernel.between(self._points[self.rows[first]], self._points[self.rows[second]])
 
     def times(self, coefs: Array, chosen: Array) -> Array:
         """Σ coefs[i] · K(chosen[i], ·)."""
+        if not self.cached:
+            centres = self._points[self.rows[chosen]]
+            return self._kernel.times(coefs[None], centres, self._points[self.rows])[0]
         out = np.zeros(len(self.rows))
         for group, against in enumerate(self._segments):
             own = self._group_of[chosen] == group

@@ -7,6 +7,7 @@ the multiples between their bounds, then updates every row's slope by one matrix
 slopes are kept for all rows in float64, so the duality gap is known after every round.
 """
 
+from math import isfinite
 from typing import NamedTuple
 
 import numpy as np
@@ -15,24 +16,15 @@ from truefit import threads
 from truefit.arrays import EPSILON, Array, inner
 from truefit.certificate import DUALITY_GAP, KKT_VIOLATION, Certificate
 from truefit.kernels.coordinates import Terms
-from truefit.kernels.pairs import BLOCKED, smo
-from truefit.problem.data import require_finite
+from truefit.kernels.pairs import smo, standing
+from truefit.problem import NotFinite
 from truefit.solvers.gram_model import GramModel
 from truefit.solvers.kernel_cache import KernelMatrix
 from truefit.solvers.result import Goal
+from truefit.solvers.working_set import LARGEST_SET, WorkingSet
 
 METHOD = "working-set SMO"
-LARGEST_SET = 4096
-
-
-class Box(NamedTuple):
-    y: Array
-    lower: Array
-    upper: Array
-    epsilon: float = 0.0
-
-    def part(self, rows: Array) -> "Box":
-        return Box(self.y[rows], self.lower[rows], self.upper[rows], self.epsilon)
+WHOLE = 600  # rows, up to which the whole matrix is the working set
 
 
 class Expansion(NamedTuple):
@@ -43,151 +35,149 @@ class Expansion(NamedTuple):
 
 
 def kernel_dual(
-    matrix: KernelMatrix, box: Box, definite: bool, goal: Goal, wanted: float
+    matrix: KernelMatrix | Array,
+    box: Array,
+    epsilon: float,
+    definite: bool,
+    goal: Goal,
+    wanted: float,
 ) -> Expansion:
-    """Aims for the gap `wanted`, which may be finer than the goal's.
+    """`box` is y, lower and upper. It aims for the gap `wanted`, which may be finer than the goal's.
 
     If the kernel is not `definite` there is no dual bound, and a local minimum is certified.
     """
-    rows = len(box.y)
-    state = _State(box, np.zeros(rows), -box.y.astype(np.float64))
+    state = _State(box, float(epsilon), np.zeros(box.shape[1]), -box[0])
     descent = _Descent(definite, goal, wanted)
-    gap = descent.run(matrix, state)
-    measure = DUALITY_GAP if definite else KKT_VIOLATION
-    certificate = goal.certify(gap, METHOD, descent.steps, measure)
+    if isinstance(matrix, KernelMatrix):
+        gap = descent.in_rounds(matrix, state)
+    else:
+        gap = descent.at_once(matrix, state)
+    certificate = goal.certify(
+        gap, METHOD, descent.steps, DUALITY_GAP if definite else KKT_VIOLATION
+    )
     return Expansion(state.multiples, state.intercept, certificate, state.norm_squared)
 
 
 class _State:
     """Multiples, and the slope of the quadratic term there."""
 
-    def __init__(self, box: Box, multiples: Array, slope: Array) -> None:
-        self.box, self.multiples, self.slope = box, multiples, slope
-        self.refresh()
+    def __init__(self, box: Array, epsilon: float, multiples: Array, slope: Array) -> None:
+        self.box, self.epsilon, self.multiples, self.slope = box, epsilon, multiples, slope
+        self.prices = np.empty((2, len(slope)))
+        self.refresh(0.0)
 
-    def refresh(self) -> None:
-        box, multiples, slope = self.box, self.multiples, require_finite(self.slope)
-        rises, falls = multiples < box.upper, multiples > box.lower
-        # The objective's slope as each multiple rises, and as it falls.
-        self.up = np.where(
-            rises, slope + np.where(multiples >= 0, box.epsilon, -box.epsilon), BLOCKED
-        )
-        self.down = np.where(
-            falls, slope + np.where(multiples > 0, box.epsilon, -box.epsilon), -BLOCKED
-        )
-        self.least, self.most = self.up.min(), self.down.max()
-        self.violation = max(self.most - self.least, 0.0)
-        self.inside = self.up == self.down
-        middle = self.up[self.inside].mean() if self.inside.any() else (self.least + self.most) / 2
-        self.intercept = -float(middle)
+    def refresh(self, diagonal: float) -> None:
+        """`diagonal` is the kernel's typical value for a row with itself."""
+        found = standing(self.box, self.epsilon, self.multiples, self.slope, self.prices)
+        self._least, self._most, self.intercept, self.gap, loss, self.norm_squared = found[:6]
+        self.value = loss + 0.5 * self.norm_squared
+        if not isfinite(self.value):
+            raise NotFinite
+        self.violation = max(self._most - self._least, 0.0)
+        self.blur = 4 * EPSILON * abs(diagonal) * found[6]  # by the kernel's own rounding
+        self.rounding = self.blur + found[7]
 
     @property
     def offenders(self) -> Array:
         """The rows that belong to some pair along which the objective falls, or nearly."""
-        return (self.up <= self.most) | (self.down >= self.least)
+        return (self.prices[0] <= self._most) | (self.prices[1] >= self._least)
 
-    @property
-    def norm_squared(self) -> float:
-        return inner(self.multiples, self.slope + self.box.y)
-
-    def gap_and_value(self) -> tuple[float, float]:
-        box, errors = self.box, self.slope + self.intercept
-        loss = inner(box.upper, np.maximum(-errors - box.epsilon, 0))
-        loss -= inner(box.lower, np.maximum(errors - box.epsilon, 0))
-        gap = loss + inner(self.multiples, errors) + box.epsilon * np.abs(self.multiples).sum()
-        return max(gap, 0.0), 0.5 * self.norm_squared + loss
+    def part(self, rows: Array) -> "_State":
+        return _State(self.box.take(rows, 1), self.epsilon, self.multiples[rows], self.slope[rows])
 
 
 class _Descent:
     def __init__(self, definite: bool, goal: Goal, wanted: float) -> None:
-        self._definite, self._goal, self._wanted = definite, goal, wanted
+        self._definite, self._goal, self._wanted = definite, goal, 0.95 * wanted
         self.steps = 0
 
-    def run(self, matrix: KernelMatrix, state: _State, scale: float | None = None) -> float:
+    def at_once(self, gram: Array, state: _State) -> float:
+        """With the whole matrix at hand. Returns the gap."""
+        gaps, diagonal = [self._gap(state)], gram.trace() / len(gram)
+        while not self._done(state, gaps[-1]) and not _stalled(gaps, 5):
+            allowed = state.violation * (1e-9 if self._definite else 1e-3) + state.rounding
+            self._solve(gram, state, allowed, 0.9 * self._wanted * self._definite)
+            state.slope = gram @ state.multiples - state.box[0]
+            state.refresh(diagonal)
+            gaps.append(self._gap(state))
+        return self._gap(state, doubting=True)
+
+    def in_rounds(self, matrix: KernelMatrix, state: _State, scale: float | None = None) -> float:
         """Returns the gap, relative to `scale` if these are only some of a problem's rows."""
         rows = len(state.slope)
-        working, gram = np.empty(0, np.intp), np.empty((0, 0))
-        entering = rows if rows <= 400 else int(np.clip(rows // 96, 128, 1024))
-        gaps = [np.inf]
-        while True:
-            threads.stop_if_abandoned()
-            gap, value = state.gap_and_value()
-            if not self._definite:
-                gap, value = state.violation, np.ptp(state.box.y) / 2
-            gaps.append(gap / abs(scale or value) if gap else 0.0)
+        entering = min(max(rows // 40, 256), 1024)
+        working = WorkingSet(matrix, entering, 3 * entering)
+        gaps, diagonal = [self._gap(state, scale)], 0.0
+        while not self._done(state, gaps[-1]):
             self._goal.report(METHOD, self.steps, gaps[-1])
-            patience = 5 if len(working) == rows else 50 + 8 * rows // entering
-            stalled = len(gaps) > patience and min(gaps[-patience:]) > 0.9 * min(gaps[:-patience])
-            if stalled and len(working) < rows and entering < LARGEST_SET // 2:
-                entering, gaps, stalled = 2 * entering, gaps[-1:], False
-            size = gram.diagonal().mean() * np.linalg.norm(state.multiples) if len(gram) else 0
-            blur = 4 * EPSILON * abs(size)  # what the kernel's own rounding does to the slopes
-            rounding = blur + 64 * EPSILON * np.abs(state.slope).max()
-            exact = state.violation <= 2 * rounding
-            if gaps[-1] <= 0.95 * self._wanted or exact or stalled or not self._steps_left:
-                doubt = blur * np.abs(state.multiples).sum() if self._definite else blur
-                return gaps[-1] + (doubt / abs(scale or value) if doubt else 0.0)
-
-            chosen = np.flatnonzero(state.offenders)
-            if self._definite and rows > 4000 and 3 * len(chosen) < rows and not matrix.cached:
+            if _stalled(gaps, 50 + 8 * rows // working.entering):
+                if working.entering >= min(rows, LARGEST_SET // 2):
+                    break
+                working.entering, working.staying = 2 * working.entering, LARGEST_SET
+                gaps = gaps[-1:]
+            offenders = state.offenders
+            few = rows > 4000 and 3 * np.count_nonzero(offenders) < rows
+            if few and self._definite and not matrix.cached:
                 # The other rows' slopes can wait, and then be brought up to date just once.
-                few = _State(state.box.part(chosen), state.multiples[chosen], state.slope[chosen])
-                self.run(matrix.part(chosen), few, 0.7 * (scale or value - gap / 2))
-                moved = few.multiples
+                part = state.part(chosen := np.flatnonzero(offenders))
+                least = scale or state.value - state.gap / 2
+                self.in_rounds(matrix.part(chosen), part, 0.7 * least)
             else:
-                if len(working) < rows:
-                    working, gram = self._renew(matrix, state, working, gram, entering)
-                chosen, moved = working, self._solve(state, working, gram, rounding)
-            change = moved - state.multiples[chosen]
-            state.multiples[chosen] = moved
-            if len(working) == rows:
-                state.slope[working] += gram @ change
-            else:
-                state.slope += matrix.times(change[change != 0], chosen[change != 0])
-            state.refresh()
+                working.renew(state.prices, offenders)
+                part, before = state.part(chosen := working.members), self.steps
+                self._solve(working.gram, part, 0.1 * state.violation + state.rounding)
+                diagonal = working.gram.trace() / len(chosen)
+                if self.steps - before > 2 * len(chosen):
+                    # The free multiples depend on each other, so they are best moved together.
+                    working.staying = LARGEST_SET
+            change = part.multiples - state.multiples[chosen]
+            state.multiples[chosen] = part.multiples
+            state.slope += matrix.times(change[change != 0], chosen[change != 0])
+            state.refresh(diagonal)
+            gaps.append(self._gap(state, scale))
+        return self._gap(state, scale, doubting=True)
+
+    def _gap(self, state: _State, scale: float | None = None, doubting: bool = False) -> float:
+        """If `doubting`, with what the kernel's rounding may hide."""
+        if not self._definite:
+            gap, value = state.violation + doubting * state.blur, np.ptp(state.box[0]) / 2
+        else:
+            doubt = state.blur * np.abs(state.multiples).sum() if doubting else 0.0
+            gap, value = state.gap + doubt, scale or state.value
+        return gap / (abs(value) or 1e-300) if gap else 0.0
+
+    def _done(self, state: _State, gap: float) -> bool:
+        threads.stop_if_abandoned()
+        return gap <= self._wanted or state.violation <= 2 * state.rounding or not self._steps_left
 
     @property
     def _steps_left(self) -> int:
         return (self._goal.max_iter or 2**62) - self.steps
 
-    def _solve(self, state: _State, working: Array, gram: Array, rounding: float) -> Array:
-        box, moved, slope = state.box.part(working), state.multiples[working], state.slope[working]
-        allowed = state.violation * (1e-3 if len(working) == len(state.slope) else 0.1) + rounding
-        budget = min(30 * len(working) + 1000, self._steps_left)
-        taken = smo(gram, moved, slope, box.lower, box.upper, box.epsilon, allowed, budget)
+    def _solve(self, gram: Array, state: _State, allowed: float, wanted: float = 0.0) -> None:
+        """Move the multiples and slopes of a state whose whole matrix is `gram`."""
+        budget, room = min(30 * len(gram) + 1000, self._steps_left), np.empty((5, len(gram)))
+        problem = gram, state.box, state.epsilon, state.multiples, state.slope
+        taken = smo(*problem, allowed, wanted, budget, room)
         self.steps += taken
         if taken == budget and self._definite and self._steps_left:
-            return _finish_exactly(gram, box, moved, slope, allowed)
-        return moved
-
-    def _renew(
-        self, matrix: KernelMatrix, state: _State, working: Array, gram: Array, count: int
-    ) -> tuple[Array, Array]:
-        """Keep the newest members that are between their bounds, and add the worst offenders."""
-        kept = np.flatnonzero(state.inside[working])[-min(3 * count, LARGEST_SET - count) :]
-        others = np.ones(len(state.slope), bool)
-        others[working[kept]] = False
-        new = np.flatnonzero(others)
-        if len(new) > count:
-            sides = state.up[new], -state.down[new]
-            new = new[np.union1d(*(np.argpartition(s, count // 2)[: count // 2] for s in sides))]
-            new = new[state.offenders[new]]
-        members = np.append(working[kept], new)
-        renewed = np.empty((len(members),) * 2)
-        renewed[: len(kept), : len(kept)] = gram.take(kept, axis=0).take(kept, axis=1)
-        renewed[len(kept) :] = matrix.block(new, members)
-        renewed[: len(kept), len(kept) :] = renewed[len(kept) :, : len(kept)].T
-        return members, renewed
+            state.multiples[:] = _finish_exactly(*problem, allowed)
 
 
-def _finish_exactly(gram: Array, box: Box, start: Array, slope: Array, allowed: float) -> Array:
+def _stalled(gaps: list[float], patience: int) -> bool:
+    return len(gaps) > patience and min(gaps[-patience:]) > 0.9 * min(gaps[:-patience])
+
+
+def _finish_exactly(
+    gram: Array, box: Array, epsilon: float, start: Array, slope: Array, allowed: float
+) -> Array:
     """Pairs crawl where the kernel is badly conditioned, as at a large C, and active sets do not.
 
     The sum is held by the method of multipliers.
     """
-    tie, zeros = gram.diagonal().mean(), np.zeros(len(start))
+    tie, zeros, (_, lower, upper) = gram.diagonal().mean(), np.zeros(len(start)), box
     model = GramModel(gram + tie)
-    terms = Terms(zeros + box.epsilon, zeros, box.lower, box.upper, zeros + allowed / 4)
+    terms = Terms(zeros + epsilon, zeros, lower, upper, zeros + allowed / 4)
     multiples, moving_slope = start.copy(), slope - np.median(slope)
     for _ in range(30):
         model.minimise(terms, multiples, moving_slope)
@@ -195,9 +185,9 @@ def _finish_exactly(gram: Array, box: Box, start: Array, slope: Array, allowed: 
         if abs(excess) * tie <= allowed / 100:
             break
         moving_slope += tie * excess
-    room = np.where(multiples != 0, np.minimum(multiples - box.lower, box.upper - multiples), 0)
+    room = np.where(multiples != 0, np.minimum(multiples - lower, upper - multiples), 0)
     multiples[room.argmax()] -= excess
     change = multiples - start
     fall = inner(slope + 0.5 * gram @ change, change)
-    fall += box.epsilon * (np.abs(multiples) - np.abs(start)).sum()
+    fall += epsilon * (np.abs(multiples) - np.abs(start)).sum()
     return multiples if abs(excess) <= room.max() and fall < 0 else start

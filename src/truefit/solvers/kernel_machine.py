@@ -10,23 +10,21 @@ from truefit import threads
 from truefit.arrays import Array
 from truefit.certificate import Certificate, worst
 from truefit.design import Dense, Design
-from truefit.design.similarity import Kernel, Points
+from truefit.design.similarity import Frame, Kernel, Points
 from truefit.errors import InputError
 from truefit.losses import CrammerSinger, Loss, OneVsOne
 from truefit.penalties import Penalty
 from truefit.problem import Data, Problem
 from truefit.problem.data import require_finite
 from truefit.solvers.factor import square_root
-from truefit.solvers.hard_margin import Margins, hard_margin
-from truefit.solvers.kernel_cache import KernelMatrix, Segments
-from truefit.solvers.kernel_dual import Box, Expansion, kernel_dual
-from truefit.solvers.result import Goal, Solution
+from truefit.solvers.kernel_dual import WHOLE, Expansion
+from truefit.solvers.kernel_outputs import Outputs
+from truefit.solvers.result import Goal
 from truefit.solvers.support import solve_with_support
 
 MOST_ROWS = 250_000  # in one exact problem
 MOST_JOINT_ROWS = 10_000  # for Crammer–Singer, which factors the whole matrix
 MOST_FEATURES = 2_000_000_000  # rows times landmarks: 8 GB
-POLISHED = 1000  # rows, up to which an exact solution costs nothing that anyone notices
 TESTED_ROWS = 4000
 
 
@@ -55,55 +53,46 @@ class KernelProblem:
     C: float
 
     def exact(self, goal: Goal, cache_bytes: float) -> Machine:
-        rows = np.flatnonzero(self.weights)
-        if self.loss.classes:
-            rows = rows[np.argsort(self.y[rows], kind="stable")]
-        self._require_few(rows)
-        points = self.kernel.points(self.design, self.kernel.frame(self.design), rows)
-        definite = self.kernel.definite or (
-            self.kernel.name == "precomputed" and self._seems_definite(points)
-        )
-        if not definite and (np.inf == self.C or isinstance(self.loss, CrammerSinger)):
-            raise InputError("C=inf and multiclass='argmax' need a positive semidefinite kernel.")
-        if isinstance(self.loss, CrammerSinger):
-            root = square_root(require_finite(self.kernel.between(points, points)))[0]
-            found, raw = self.linear(Dense(root), rows, goal)
-            assert found.dual is not None
-            return Machine(rows, found.dual, raw[:, -1], found.certificate)
-        solve = _Binary(self, points, rows, definite, goal)
-        if isinstance(self.loss, OneVsOne):
-            return self._pairs(solve, self.loss, cache_bytes)
-        matrix = KernelMatrix.of(self.kernel, points, cache_bytes)
-        y = self.y[..., rows]
-        targets = [part.y for part in self.loss.parts(y)] or [y.ravel()]
-        each = threads.parallel(lambda y: solve(matrix, y), targets)
-        return _machine(rows, each, np.array([one.multiples for one in each]))
-
-    def _pairs(self, solve: "_Binary", loss: OneVsOne, cache_bytes: float) -> Machine:
-        """Each class's own block of the matrix is cached once, for all the pairs that it is in."""
-        points, labels = solve.points, self.y[solve.rows]
-        edges = np.searchsorted(labels, np.arange(loss.classes + 1)).tolist()
-        groups = list(map(slice, edges, edges[1:]))
-        own = [Segments(self.kernel, points, g, cache_bytes / 2 / loss.classes) for g in groups]
-        private = cache_bytes / 4 / threads.count()
-        multiples = np.zeros((loss.classes - 1, len(labels)))
-
-        def pair(classes: tuple[int, int]) -> Expansion:
-            a, b = classes
-            to_a, to_b = (Segments(self.kernel, points, groups[c], private) for c in classes)
-            matrix = KernelMatrix(
-                self.kernel, points, [groups[a], groups[b]], [[own[a], to_b], [to_a, own[b]]]
+        rows = self._rows()
+        joint = isinstance(self.loss, CrammerSinger)
+        if (size := self._largest(rows)) > (limit := MOST_JOINT_ROWS if joint else MOST_ROWS):
+            raise InputError(
+                f"An exact kernel fit of this kind takes at most {limit:,} rows at a time, and "
+                f"this one has {size:,}. Set nystrom=1000, say, for an approximate fit."
             )
-            first = labels[matrix.rows] == a
-            found = solve(matrix, np.where(first, 1.0, -1.0))
-            multiples[np.where(first, b - 1, a), matrix.rows] = found.multiples
-            return found._replace(multiples=np.empty(0))
+        outputs = self._outputs(rows, self.kernel.frame(self.design), goal, cache_bytes)
+        if not outputs.definite and (np.inf == self.C or joint):
+            raise InputError("C=inf and multiclass='argmax' need a positive semidefinite kernel.")
+        if not joint:
+            return _machine(rows, *outputs.solve())
+        gram = require_finite(self.kernel.between(outputs.points, outputs.points))
+        return self._on_features(Dense(square_root(gram)[0]), rows, goal)[0]
 
-        return _machine(
-            solve.rows,
-            threads.parallel(pair, list(zip(loss.first, loss.second, strict=True))),
-            multiples,
-        )
+    def linear(self, goal: Goal) -> tuple[Machine, Array]:
+        """For the linear kernel: the machine, and its coefficients."""
+        if not isinstance(self.loss, OneVsOne):
+            return self._on_features(self.design, slice(None), goal)
+        if found := self._small_linear_pairs(self.loss, goal):
+            return found
+        machine, coef = self._on_features(self.design, slice(None), goal)
+        multiples = np.take_along_axis(machine.multiples, pairs_of(self.loss)[self.y].T, axis=0)
+        return machine._replace(multiples=multiples), coef
+
+    def _small_linear_pairs(self, loss: OneVsOne, goal: Goal) -> tuple[Machine, Array] | None:
+        """By their kernel matrices, which is far quicker unless the problems are hard."""
+        rows = self._rows()
+        if (size := self._largest(rows)) > WHOLE or np.inf == self.C or goal.max_iter:
+            return None
+        frame = self.kernel.frame(self.design)
+        outputs = self._outputs(rows, frame, replace(goal, max_iter=20 * size), 0)
+        machine = _machine(rows, *outputs.solve())
+        if not machine.certificate.gap <= min(goal.tol, 100 * outputs.wanted):
+            return None
+        coef = np.zeros((loss.outputs, self.design.shape[1]))
+        for label, pairs in enumerate(pairs_of(loss)):
+            if len(own := np.flatnonzero(outputs.y == label)):
+                coef[pairs] += machine.multiples[:, own] @ outputs.points[own].values
+        return machine._replace(intercepts=machine.intercepts - coef @ frame.origin), coef
 
     def nystrom(self, landmarks: int, goal: Goal) -> Machine:
         """The best function in the span of the kernel at some rows drawn at random."""
@@ -125,29 +114,40 @@ class KernelProblem:
         for start in range(0, len(rows), 8192):
             some = self.kernel.points(self.design, frame, rows[start : start + 8192])
             features[start : start + 8192] = self.kernel.times(mapping, centres[spanning], some).T
-        found, raw = self.linear(Dense(features), rows, goal)
-        certificate = replace(found.certificate, method=f"Nyström, {found.certificate.method}")
-        return Machine(chosen[spanning], raw[:, :-1] @ mapping, raw[:, -1], certificate)
+        (_, _, intercepts, certificate), coef = self._on_features(Dense(features), rows, goal)
+        certificate = replace(certificate, method=f"Nyström, {certificate.method}")
+        return Machine(chosen[spanning], coef @ mapping, intercepts, certificate)
 
-    def linear(self, features: Design, rows: Array | slice, goal: Goal) -> tuple[Solution, Array]:
-        """The machine as a linear model of some rows' features, and its raw coefficients."""
+    def _on_features(
+        self, features: Design, rows: Array | slice, goal: Goal
+    ) -> tuple[Machine, Array]:
+        """The machine as a linear model of some rows' features, and its coefficients."""
         data = Data.of(features, self.y[..., rows], self.weights[rows], intercept=True)
         penalty = Penalty(np.append(np.ones(features.shape[1]), 0.0))
         found = solve_with_support(Problem(data, self.loss, penalty), self.C, goal)
-        return found, data.raw(found.coef)
+        raw, places = data.raw(found.coef), np.arange(len(self.weights))[rows]
+        assert found.dual is not None
+        machine = Machine(places, found.dual, raw[:, -1], found.certificate)
+        return machine, np.ascontiguousarray(raw[:, :-1])
 
-    def _require_few(self, rows: Array) -> None:
-        size, limit = (
-            len(rows),
-            MOST_JOINT_ROWS if isinstance(self.loss, CrammerSinger) else MOST_ROWS,
-        )
+    def _rows(self) -> Array:
+        """Those with weight, by class."""
+        rows = np.flatnonzero(self.weights)
+        return rows[np.argsort(self.y[rows], kind="stable")] if self.loss.classes else rows
+
+    def _largest(self, rows: Array) -> int:
+        """The most rows in one problem."""
         if isinstance(self.loss, OneVsOne):
-            size = int(np.sort(np.bincount(self.y[rows]))[-2:].sum())
-        if size > limit:
-            raise InputError(
-                f"An exact kernel fit of this kind takes at most {limit:,} rows at a time, and "
-                f"this one has {size:,}. Set nystrom=1000, say, for an approximate fit."
-            )
+            return int(np.sort(np.bincount(self.y[rows]))[-2:].sum())
+        return len(rows)
+
+    def _outputs(self, rows: Array, frame: Frame, goal: Goal, room: float) -> Outputs:
+        kernel, points = self.kernel, self.kernel.points(self.design, frame, rows)
+        definite = kernel.definite or (
+            kernel.name == "precomputed" and self._seems_definite(points)
+        )
+        y, weights = self.y[..., rows], self.weights[rows]
+        return Outputs(kernel, definite, points, y, weights, self.loss, self.C, goal, room)
 
     def _seems_definite(self, points: Points) -> bool:
         some = points[:: -(-len(points) // TESTED_ROWS)]
@@ -159,43 +159,11 @@ class KernelProblem:
             return not lapack.dpotrf(matrix, overwrite_a=1, clean=0)[1]
 
 
-@dataclass(frozen=True)
-class _Binary:
-    """Solves for one output, on some of the `rows` of a problem."""
-
-    problem: KernelProblem
-    points: Points
-    rows: Array
-    definite: bool
-    goal: Goal
-
-    def __call__(self, matrix: KernelMatrix, y: Array) -> Expansion:
-        loss, weights = self.problem.loss, self.problem.weights[self.rows[matrix.rows]]
-        if loss.classes and len(np.unique(y)) < 2:  # a class whose weight is zero never wins
-            return Expansion(
-                np.zeros(len(y)), 1e3 * float(y[:1].sum()), self.goal.certify(0, "one class", 0)
-            )
-
-        wanted = self.goal.aim(len(self.rows) <= POLISHED, 1e-12)
-
-        def soft(C: float) -> tuple[Expansion, Margins]:
-            caps = C * weights
-            box = (
-                Box(y, -caps * (y < 0), caps * (y > 0))
-                if loss.classes
-                else Box(y, -caps, caps, getattr(loss, "epsilon", 0.0))
-            )
-            found = kernel_dual(matrix, box, self.definite, self.goal, wanted)
-            sizes = np.abs(found.multiples)
-            return found, Margins(bool((sizes >= caps).any()), sizes.sum(), found.norm_squared)
-
-        if np.inf > self.problem.C:
-            return soft(self.problem.C)[0]
-        sample = np.arange(0, len(y), -(-len(y) // 200))
-        block = matrix.block(sample, sample)
-        return hard_margin(soft, float(block.diagonal().mean() - block.mean()) or 1.0)
+def pairs_of(loss: OneVsOne) -> Array:
+    """For each class, the outputs that it takes part in."""
+    return np.nonzero(loss.signs.T)[1].reshape(loss.classes, -1)
 
 
-def _machine(rows: Array, found: list[Expansion], multiples: Array) -> Machine:
+def _machine(rows: Array, multiples: Array, found: list[Expansion]) -> Machine:
     intercepts = np.array([one.intercept for one in found])
     return Machine(rows, multiples, intercepts, worst(one.certificate for one in found))

@@ -131,9 +131,8 @@ class _Walk:
         length = pieces.best_length(self._rows, self._y, self._shape, change, line)
         self.coef += length * step
         crossed = self._move(change, length)
-        self.exact = (
-            length == 1 and not crossed and self._bent.any()
-        ) or -promised <= 1e-28 * self.value
+        stayed = length == 1 and not crossed and bool(self._bent.any())
+        self.exact = stayed or -promised <= 1e-28 * self.value
         return -0.5 * promised
 
     def unbalanced(self) -> float:
