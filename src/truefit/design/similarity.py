@@ -88,9 +88,8 @@ class Kernel:
         """Judged on a sample of the rows."""
         rows, width = design.shape
         sample = design.rows(np.arange(0, rows, -(-rows // 100)))
-        values = sample.toarray() if design.dense else sample.tocsr()
-        stored = np.count_nonzero(values) if design.dense else values.nnz
-        sparse, origin = stored < SPARSE_BELOW * sample.shape[0] * width, np.zeros(width)
+        stored = np.count_nonzero(sample.toarray()) if design.dense else sample.tocsr().nnz
+        sparse, origin = bool(stored < SPARSE_BELOW * sample.shape[0] * width), np.zeros(width)
         if self.name in ("rbf", "linear"):
             shares = np.full((1, sample.shape[0]), 1 / sample.shape[0])
             origin = sample.rmatvec(shares)[0]

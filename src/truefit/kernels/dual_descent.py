@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from truefit.arrays import Array
-from truefit.kernels.jit import kernel
+from truefit.kernels.jit import bare_kernel, kernel, part
 from truefit.kernels.layouts import Rows, entry, span
 from truefit.kernels.order import AHEAD, fetch
 from truefit.kernels.rules import RowRule, dual_step, evaluate
@@ -39,13 +39,13 @@ def glide(
         flat[at], last[at] = flat[at] + share * (flat[at] - last[at]), flat[at]
 
 
-@kernel
+@part
 def _fetch_ahead(rows: Rows, order: Array, place: int) -> None:
     last = len(order) - 1
     fetch(rows, order[min(place + AHEAD, last)], order[min(place + 2 * AHEAD, last)], 0, 1)
 
 
-@kernel
+@bare_kernel
 def row_norms(rows: Rows, ease: Array, uniform: bool, out: Array) -> None:
     for row in range(len(out)):
         start, stop = span(rows, row)
@@ -151,7 +151,7 @@ def joint_sweep(
     return objective, gap, kept, largest
 
 
-@kernel
+@part
 def _onto_simplex(point: Array) -> None:
     """Raise a level until what stands above it sums to one (Michelot, 1986)."""
     level, before = point.max() - 1, -1

@@ -3,11 +3,11 @@
 import numpy as np
 
 from truefit.arrays import Array
-from truefit.kernels.jit import kernel
+from truefit.kernels.jit import bare_kernel
 from truefit.kernels.layouts import Rows, entry, span
 
 
-@kernel
+@bare_kernel
 def count(rows: Rows, lengths: Array) -> None:
     """Add each row's entries that are not zero."""
     for row in range(len(lengths)):
@@ -16,7 +16,7 @@ def count(rows: Rows, lengths: Array) -> None:
             lengths[row] += np.uint64(entry(rows, row, at)[1] != 0)
 
 
-@kernel
+@bare_kernel
 def append(rows: Rows, places: Array, ends: Array, columns: Array, values: Array) -> None:
     """Write those entries at each row's end, which moves on. `places` renumbers the columns."""
     for row in range(len(ends)):

@@ -21,8 +21,8 @@ _INT = ir.IntType(32)
 
 
 def aligned(rows: int, width: int) -> Array:
-    """Zeros whose rows are padded to start on cache lines, which doubles the speed of sweeps."""
-    width += -width % 8
+    """Zeros whose rows are padded to whole lanes and start on cache lines."""
+    width += -width % LANES
     cells = np.zeros(rows * width + 8)
     start = -cells.ctypes.data % 64 // 8
     return cells[start : start + rows * width].reshape(rows, width)
@@ -64,6 +64,32 @@ def load(_: Any, array: Any, position: Any) -> Any:
 
 
 @intrinsic
+def load_double(_: Any, array: Any, position: Any, left: Any) -> Any:
+    """From an unpadded row of floats or bytes that has so many `left`, with zeros beyond them."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        stored = ir.VectorType(context.get_data_type(array.dtype), LANES)
+        address = _address(context, builder, signature, arguments, stored)
+        found = cgutils.alloca_once(builder, stored)
+        whole = builder.icmp_signed(">=", arguments[2], arguments[2].type(LANES))
+        with builder.if_else(whole, likely=True) as (then, otherwise):
+            with then:
+                builder.store(builder.load(address, align=1), found)
+            with otherwise:
+                places = ir.VectorType(_INT, LANES)(list(range(LANES)))
+                ends = _spread(builder, builder.trunc(arguments[2], _INT))
+                given = [address, _INT(1), builder.icmp_signed("<", places, ends), stored(None)]
+                kind = ir.FunctionType(stored, [one.type for one in given])
+                name = f"llvm.masked.load.v{LANES}{stored.element.intrinsic_name}.p0"
+                masked = cgutils.get_or_insert_function(builder.module, kind, name)
+                builder.store(builder.call(masked, given), found)
+        widen = builder.fpext if isinstance(array.dtype, types.Float) else builder.uitofp
+        return widen(builder.load(found), signature.return_type.vector)
+
+    return _Lanes(types.float64)(array, _position(array), types.intp), emit
+
+
+@intrinsic
 def store(_: Any, array: Any, position: Any, value: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         target = _address(context, builder, signature, arguments, value.vector)
@@ -72,14 +98,16 @@ def store(_: Any, array: Any, position: Any, value: Any) -> Any:
     return types.void(array, _position(array), _Lanes(array.dtype)), emit
 
 
+def _spread(builder: Any, number: Any) -> Any:
+    first = builder.insert_element(ir.VectorType(number.type, LANES)(None), number, _INT(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(_INT, LANES)(None))
+
+
 def _spreader(number: Any) -> Any:
-    lanes = _Lanes(number)
+    def typed(_: Any, value: Any) -> Any:
+        return _Lanes(number)(number), lambda _, builder, __, one: _spread(builder, *one)
 
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        first = builder.insert_element(lanes.vector(ir.Undefined), arguments[0], _INT(0))
-        return builder.shuffle_vector(first, first, ir.VectorType(_INT, LANES)(None))
-
-    return intrinsic(lambda _, value: (lanes(number), emit))
+    return intrinsic(typed)
 
 
 spread, spread_double = _spreader(types.float32), _spreader(types.float64)
@@ -93,8 +121,24 @@ def _lane_by_lane(operation: Any) -> Any:
 
 
 add = _lane_by_lane(ir.IRBuilder.fadd)
+subtract = _lane_by_lane(ir.IRBuilder.fsub)
 multiply = _lane_by_lane(ir.IRBuilder.fmul)
+divide = _lane_by_lane(ir.IRBuilder.fdiv)
 maximum = _lane_by_lane(lambda emit, a, b: emit.select(emit.fcmp_ordered(">", a, b), a, b))
+
+
+@intrinsic
+def total(_: Any, lanes: Any) -> Any:
+    """The sum of lanes of float64."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        number = ir.DoubleType()
+        kind = ir.FunctionType(number, [number, lanes.vector])
+        name = f"llvm.vector.reduce.fadd.v{LANES}f64"
+        function = cgutils.get_or_insert_function(builder.module, kind, name)
+        return builder.call(function, [number(-0.0), arguments[0]], fastmath=("reassoc",))
+
+    return types.float64(lanes), emit
 
 
 @intrinsic

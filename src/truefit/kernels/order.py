@@ -6,14 +6,15 @@ import numpy as np
 from numba.extending import overload
 
 from truefit.arrays import Array
-from truefit.kernels.jit import kernel
+from truefit.kernels.jit import bare_kernel
 from truefit.kernels.lanes import prefetch
 from truefit.kernels.layouts import DenseRows, Rows, SparseRows
 
+RUN = 16  # rows that are dealt together
 AHEAD = 4  # how many rows early a row is fetched
 
 
-@kernel
+@bare_kernel
 def shuffle(order: Array, seed: int, turn: int) -> None:
     """Fisher and Yates's shuffle, from the SplitMix64 stream of this seed and turn."""
     state = np.uint64(seed) * np.uint64(0xD1342543DE82EF95) + (np.uint64(turn) << np.uint64(40))
@@ -25,6 +26,18 @@ def shuffle(order: Array, seed: int, turn: int) -> None:
         order[last], order[other] = order[other], order[last]
 
 
+@bare_kernel
+def deal(rows: Array, runs: Array, within: Array, out: Array) -> None:
+    """Take `runs` of consecutive rows a window at a time, each window in the order `within`."""
+    done = 0
+    for first in range(0, len(runs), len(within) // RUN):
+        for place in within:
+            at = runs[np.uint64(first + place // RUN)] * RUN + place % RUN
+            if at < len(rows):
+                out[np.uint64(done)] = rows[np.uint64(at)]
+                done += 1
+
+
 def fetch(rows: Rows, row: int, later: int, share: int, shares: int) -> None:
     """Ask for one share of a row that will be read soon, and for where a `later` one starts."""
 
@@ -33,11 +46,14 @@ def fetch(rows: Rows, row: int, later: int, share: int, shares: int) -> None:
 def _fetch_by_layout(rows: Any, *_: Any) -> Any:
     def dense(rows: Any, row: int, later: int, share: int, shares: int) -> None:
         line = 64 // rows.values.itemsize
-        each = rows.values.shape[1] // (line * shares) + 1
-        for at in range(share * each, (share + 1) * each):
-            prefetch(rows.values, (row, at * line))
+        at = share * line
+        while at < rows.values.shape[1] + line - 1:  # a range with this step would cost a division
+            prefetch(rows.values, (row, at))
+            at += shares * line
 
     def sparse(rows: Any, row: int, later: int, share: int, shares: int) -> None:
+        if share:
+            return
         prefetch(rows.starts, (later,))
         start = np.intp(rows.starts[row])
         for at in range(start, min(np.intp(rows.starts[row + 1]) + 7, start + 128), 16):

@@ -5,16 +5,18 @@ it promises, after Fan, Chen and Lin, "Working set selection using second order 
 A `box` is three vectors: the targets, and the multiples' lower and upper bounds.
 """
 
+from typing import Any
+
 import numpy as np
 
 from truefit.arrays import EPSILON, Array
-from truefit.kernels.jit import kernel, strict_kernel
+from truefit.kernels.jit import bare_kernel, part
 
 BLOCKED = 1e300  # the price of a move that a bound forbids
 PLACES = 2**13 - 1  # at least the size of any working set
 
 
-@kernel
+@part
 def _tolls(multiple: float, lower: float, upper: float, epsilon: float) -> tuple[float, float]:
     """What the epsilon term adds to the slope going up, and going down."""
     up = BLOCKED if multiple >= upper else epsilon if multiple >= 0 else -epsilon
@@ -22,15 +24,15 @@ def _tolls(multiple: float, lower: float, upper: float, epsilon: float) -> tuple
     return up, down
 
 
-@kernel
-def _key(value: float, at: int) -> int:
+@part
+def _key(value: float, at: int) -> Any:
     """An integer that sorts as `value` does, and ends in its place. LLVM vectorises the least of
     integers, but not that of floats, nor where it is."""
     bits = np.float64(value).view(np.int64)
     return (bits ^ ((bits >> 63) & (2**63 - 1))) & ~PLACES | at
 
 
-@kernel
+@bare_kernel
 def standing(
     box: Array, epsilon: float, multiples: Array, slope: Array, prices: Array
 ) -> tuple[float, float, float, float, float, float, float, float]:
@@ -57,7 +59,7 @@ def standing(
     return least, most, intercept, max(gap, 0.0), loss, norm, squares**0.5, 64 * EPSILON * steepest
 
 
-@strict_kernel
+@bare_kernel
 def smo(
     gram: Array,
     box: Array,
@@ -109,7 +111,7 @@ def smo(
     return budget
 
 
-@kernel
+@bare_kernel
 def place_rows(gram: Array, places: Array, block: Array) -> None:
     """Set some rows of a symmetric matrix, and those columns."""
     for row in range(len(places)):

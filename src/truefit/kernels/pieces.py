@@ -7,12 +7,12 @@ loss the slope is also held to the sign opposite to y's.
 """
 
 from truefit.arrays import Array
-from truefit.kernels.jit import kernel
+from truefit.kernels.jit import bare_kernel, part
 
 Shape = tuple[float, float, float, float, float]  # epsilon, give, softness, cap, one-sided
 
 
-@kernel
+@part
 def _slope(error: float, y: float, stiffness: float, shape: Shape) -> tuple[float, bool]:
     """And whether it changes with the error."""
     epsilon, _, _, cap, one_sided = shape
@@ -21,7 +21,7 @@ def _slope(error: float, y: float, stiffness: float, shape: Shape) -> tuple[floa
     return min(max(free, lower), upper), (lower < free) & (free < upper) & (abs(error) >= epsilon)
 
 
-@kernel
+@bare_kernel
 def best_length(
     rows: Array, y: Array, shape: Shape, change: Array, line: tuple[float, float, float]
 ) -> float:
@@ -56,7 +56,7 @@ def best_length(
     return length
 
 
-@kernel
+@bare_kernel
 def move(
     rows: Array, y: Array, shape: Shape, change: Array, length: float, bent: Array
 ) -> tuple[int, float, float]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from truefit.arrays import Array
-from truefit.kernels.jit import kernel
+from truefit.kernels.jit import part
 
 TWO_SIDED, ONE_SIDED, LOGISTIC, MISTAKE = range(4)
 
@@ -23,7 +23,7 @@ class RowRule(NamedTuple):
     epsilon: float = 0.0
 
 
-@kernel
+@part
 def _excess(rule: RowRule, error: float, y: float) -> float:
     """The part of z − y that the rule counts."""
     if rule.kind == ONE_SIDED:
@@ -31,7 +31,7 @@ def _excess(rule: RowRule, error: float, y: float) -> float:
     return error - min(max(error, -rule.epsilon), rule.epsilon)
 
 
-@kernel
+@part
 def evaluate(rule: RowRule, score: float, y: float) -> tuple[float, float]:
     """The loss and its derivative."""
     if rule.kind == LOGISTIC:
@@ -44,7 +44,7 @@ def evaluate(rule: RowRule, score: float, y: float) -> tuple[float, float]:
     return slope * (excess - 0.5 * rule.give * slope), slope
 
 
-@kernel
+@part
 def evaluate_jointly(rule: RowRule, scores: Array, label: int) -> float:
     """The loss of a score for each class, which are overwritten with its derivatives.
 
@@ -68,7 +68,7 @@ def evaluate_jointly(rule: RowRule, scores: Array, label: int) -> float:
     return value
 
 
-@kernel
+@part
 def dual_step(
     rule: RowRule, score: float, y: float, dual: float, reach: float
 ) -> tuple[float, float, float]:
@@ -87,7 +87,7 @@ def dual_step(
     return -y * _logistic_share(y * score, wrong, held, reach), value, slack
 
 
-@kernel
+@part
 def _logistic_share(margin: float, wrong: float, held: float, reach: float) -> float:
     """Solve t = margin + reach·(σ(−t) − held) by bracketed Newton steps, and return σ(−t)."""
     low, high = margin - reach * held, margin + reach * (1 - held)

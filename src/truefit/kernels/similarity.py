@@ -5,7 +5,7 @@ from math import factorial, log
 import numpy as np
 
 from truefit.arrays import Array
-from truefit.kernels.jit import kernel
+from truefit.kernels.jit import bare_kernel, part
 from truefit.kernels.lanes import LANES, add, load, multiply, spread_double, store
 from truefit.kernels.layouts import Rows, entry, span
 
@@ -19,18 +19,18 @@ _SERIES = tuple(log(2) ** power / factorial(power) for power in range(12, -1, -1
 _PER_BIT = 1 / log(2)
 
 
-@kernel
+@part
 def _exp(x: float) -> float:
     """To a unit or two in the last place. Unlike the library's, it vectorises."""
     bits = min(max(x, -700.0), 700.0) * _PER_BIT
     whole = np.rint(bits)
-    total, part = 0.0, bits - whole
+    total, rest = 0.0, bits - whole
     for term in _SERIES:
-        total = total * part + term
+        total = total * rest + term
     return total * np.int64((np.int64(whole) + 1023) << 52).view(np.float64)
 
 
-@kernel
+@bare_kernel
 def apply(form: Form, values: Array, row_sizes: Array, column_sizes: Array) -> None:
     """Turn products into the kernel's values. An exponent is less both points' sizes."""
     function, scale, offset, degree = form
@@ -52,7 +52,7 @@ def apply(form: Form, values: Array, row_sizes: Array, column_sizes: Array) -> N
                 values[row, at] = (scale * values[row, at] + offset) ** float(degree)
 
 
-@kernel
+@part
 def _pack(rows: Rows, members: Array, slots: Array, tile: Array) -> None:
     """Lay the members side by side, with a slot for each column that any has. Slot 0 is zeros."""
     used = 0
@@ -67,7 +67,7 @@ def _pack(rows: Rows, members: Array, slots: Array, tile: Array) -> None:
             tile[slots[column], member] = value
 
 
-@kernel
+@part
 def _unpack(rows: Rows, members: Array, slots: Array) -> None:
     for member in members:
         start, stop = span(rows, member)
@@ -75,7 +75,7 @@ def _unpack(rows: Rows, members: Array, slots: Array) -> None:
             slots[entry(rows, member, at)[0]] = 0
 
 
-@kernel
+@part
 def _products(rows: Rows, members: Array, slots: Array, tile: Array, out: Array) -> None:
     for member in range(len(members)):
         a = b = c = d = spread_double(0.0)
@@ -93,7 +93,7 @@ def _products(rows: Rows, members: Array, slots: Array, tile: Array, out: Array)
         store(out, (member, 3 * LANES), d)
 
 
-@kernel
+@bare_kernel
 def by_tiles(
     form: Form,
     rows: Rows,
@@ -131,7 +131,7 @@ def by_tiles(
         _unpack(centres, members, slots)
 
 
-@kernel
+@bare_kernel
 def add_rows(values: Array, rows: Array, coefs: Array, out: Array) -> None:
     """Add coefs · values[rows], without gathering them."""
     for place in range(len(rows)):

@@ -42,7 +42,7 @@ def kernel_dual(
     goal: Goal,
     wanted: float,
 ) -> Expansion:
-    """`box` is y, lower and upper. It aims for the gap `wanted`, which may be finer than the goal's.
+    """`box` is y, lower and upper. The gap `wanted` may be finer than the goal's.
 
     If the kernel is not `definite` there is no dual bound, and a local minimum is certified.
     """

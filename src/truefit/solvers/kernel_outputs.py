@@ -50,7 +50,7 @@ class Outputs:
         return np.array([one.multiples for one in found]), found
 
     def _pairs(self) -> tuple[Array, list[Expansion]]:
-        """Each class's own block of the matrix is computed once, for all the pairs that it is in."""
+        """A class's own block of the matrix is computed once, for all the pairs that it is in."""
         kernel, points, classes = self.kernel, self.points, self.loss.classes
         edges = np.searchsorted(self.y, np.arange(classes + 1)).tolist()
         groups, sizes = list(map(slice, edges, edges[1:])), np.diff(edges).tolist()

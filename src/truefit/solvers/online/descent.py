@@ -6,17 +6,17 @@ Each step follows the mean gradient of a batch. The perceptron is the case of it
 constant step and no penalty.
 """
 
-from collections.abc import Iterator
-from itertools import product
+from dataclasses import replace
+from math import isfinite
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from truefit import threads
-from truefit.arrays import Array, frozen
+from truefit.arrays import Array, frozen, inner
 from truefit.design import Design
-from truefit.kernels import descent as kernels
-from truefit.kernels.descent import Examples, Steps, Weights
+from truefit.kernels.cumulative import pay_all
+from truefit.kernels.descent import Examples, Steps
 from truefit.kernels.rules import LOGISTIC, RowRule
 from truefit.losses import Loss
 from truefit.losses.multiclass import Reduction
@@ -24,6 +24,7 @@ from truefit.problem import NotFinite
 from truefit.solvers.online import scaling
 from truefit.solvers.online.feed import Feed, shuffled
 from truefit.solvers.online.state import OnlineState
+from truefit.solvers.online.team import Team
 
 NEVER = 2**62
 SHARED_ENTRIES = 2**19  # below this, a pass is not worth a second thread
@@ -51,15 +52,8 @@ class Plan(NamedTuple):
     shuffle: bool
 
 
-class Team(NamedTuple):
-    """Outputs that learn from the same rows in one sweep: all rows, or those that are marked."""
-
-    outputs: slice
-    rows: Array | None = None
-
-
 class Descent:
-    """Passes over `rows` of one design, which advance `state`."""
+    """Passes over `rows` of one design, which advance `state` when `reached` is called."""
 
     def __init__(
         self,
@@ -77,12 +71,13 @@ class Descent:
         joint = loss.outputs > 1 and not signs.size
         y, weights, signs = (frozen(np.ascontiguousarray(v, float)) for v in (y, weights, signs))
         self.examples = Examples(y, weights, signs, joint)
-        self.teams = self._teams()
         for name, needed in (("sums", plan.average_from < NEVER), ("paid", plan.l1 > 0)):
             if needed and not getattr(state, name).size:
                 setattr(state, name, np.zeros_like(state.weights))
         self._measure()
-        self.steps = self._steps()
+        self.eases = self._eases()
+        self.steps, self.cut = self._steps(), state.cut
+        self._teams, self._penalty = self._form_teams(state), np.nan
 
     def sweep(self, exact: bool = False) -> tuple[float, int]:
         """One pass. Returns the mean objective as it was met, and how many losses were not zero.
@@ -90,32 +85,48 @@ class Descent:
         If `exact`, the batch is all the data there is, so the step need not guard against noise.
         """
         state, plan = self.state, self.plan
-        order, steps = self.rows, self.steps._replace(first=self.steps.first * state.cut)
-        if plan.shuffle and plan.batch < len(order):
-            order = shuffled(order, np.random.default_rng([state.seed, state.passes]))
+        order, steps = self.rows, Steps(self.steps.first * self.cut, *self.steps[1:])
+        whole = plan.batch >= len(order)
+        if plan.shuffle and not whole:
+            order = shuffled(order, state.seed, state.passes)
         if exact:
             power = 0.0 if plan.horizon is None else plan.power
             steps = steps._replace(damping=0.0, usual=0.0, power=power)
-        at_start = self._penalty() if plan.batch >= len(order) else None
-        before = np.maximum(state.steps, plan.average_from)
-        value, pushed = self._run(order, steps, state)
-        state.averaged += np.maximum(state.steps - before, 0)
+        if whole and np.isnan(self._penalty):
+            coef = state.weights[:, :-1]
+            self._penalty = 0.5 * plan.l2 * inner(coef, coef) + plan.l1 * np.abs(coef).sum()
+        value, pushed, squares, sizes = _together(self._teams, order, steps)
         state.passes += 1
-        if not np.isfinite(value + state.weights.sum()):
+        if not isfinite(value + sizes):
             raise Diverged if self._finite(self.rows) else NotFinite
-        return value + (self._penalty() if at_start is None else at_start), pushed
+        at_start, self._penalty = (
+            self._penalty,
+            plan.l1 * sizes + (plan.l2 and plan.l2 * squares / 2),
+        )
+        return value + float(at_start if whole else self._penalty), pushed
 
-    def _penalty(self) -> float:
-        coef, plan = self.state.weights[:, :-1], self.plan
-        squares = np.einsum("kj,kj", coef, coef) if plan.l2 else 0.0
-        return float(0.5 * plan.l2 * squares + (plan.l1 * np.abs(coef).sum() if plan.l1 else 0.0))
+    def shorten(self, factor: float) -> None:
+        self.cut *= factor
+        for team in self._teams:
+            team.shorten(factor)
 
-    def mean_loss(self, rows: Array) -> float:
-        """That of the present model on some rows."""
+    def reached(self) -> OnlineState:
+        """The state, brought up to date."""
+        state, before = self.state, np.maximum(self.state.steps, self.plan.average_from)
+        threads.parallel(lambda team: team.write(state), self._teams)
+        state.averaged += np.maximum(state.steps - before, 0)
+        state.cut = self.cut
+        if not np.isfinite(state.weights[:, -1]).all():
+            raise Diverged
+        return state
+
+    def mean_loss(self, state: OnlineState, rows: Array) -> float:
+        """That of a state's model on some rows."""
         still = self.steps._replace(first=0.0, batch=1, l1=0.0, damping=0.0, average_from=NEVER)
-        scratch = OnlineState.start(self.loss.outputs, self.state.shift, 0)
-        scratch.weights = self._model()
-        value = self._run(rows, still, scratch)[0]
+        fresh = OnlineState.start(self.loss.outputs, state.shift, 0)
+        value = _together(
+            self._form_teams(replace(fresh, weights=self._model(state))), rows, still
+        )[0]
         if not np.isfinite(value) and not self._finite(rows):
             raise NotFinite
         return value
@@ -127,80 +138,36 @@ class Descent:
 
     def raw(self) -> Array:
         """The model for the user's columns, with the intercept last."""
-        model = self._model()
+        model = self._model(self.state)
         model[:, -1] -= model[:, :-1] @ self.state.shift
         return model
 
-    def _model(self) -> Array:
-        state, model = self.state, self.state.weights.copy()
+    def _model(self, state: OnlineState) -> Array:
+        if self.plan.average_from < NEVER and state.averaged.all():
+            return state.sums / state.averaged[:, None]
+        model = state.weights.copy()
         if self.plan.l1:
-            kernels.settled(model, self.steps.ease, state.owed, state.paid)
+            pay_all(model, self.eases.columns, state.owed, state.paid)
         if self.plan.average_from < NEVER:
             counts = state.averaged[:, None]
             np.divide(state.sums, counts, out=model, where=counts > 0)
         return model
 
-    def _run(self, order: Array, steps: Steps, state: OnlineState) -> tuple[float, int]:
-        def run(team: Team) -> tuple[float, int]:
-            mine = order if team.rows is None else order[team.rows[order]]
-            own = [part[team.outputs] for part in (state.weights, state.sums, state.paid)]
-            weights, sums, paid = map(_padded, own) if self.feed.design.dense else own
-            factors = kernels.aligned(2, len(steps.decay))
-            factors[0] = 1
-            # Wide copies of the counters, since teams that shared a cache line would stall.
-            counters = (np.repeat(part[team.outputs], 16) for part in (state.owed, state.steps))
-            held = Weights(weights, sums, paid, next(counters), next(counters), factors)
-            examples = self.examples._replace(signs=self.examples.signs[team.outputs])
-            scratch = kernels.Scratch.of(self.feed.longest, len(weights), len(steps.decay))
-            total, pushed, rule = 0.0, 0, self.plan.rule
-            for layout, rows, places, own_steps, *stage in self._calls(mine, steps, len(weights)):
-                value, count = kernels.descend(
-                    layout,
-                    self.feed.shift,
-                    rows,
-                    places,
-                    examples,
-                    rule,
-                    own_steps,
-                    held,
-                    *stage,
-                    scratch,
-                )
-                total, pushed = total + value, pushed + count
-            kernels.fold(weights, sums, factors, steps.group)
-            for part, padded in zip(own, held, strict=False):
-                if part.size and part is not padded:
-                    part[:, :-1], part[:, -1] = padded[:, : part.shape[1] - 1], padded[:, -1]
-            state.owed[team.outputs], state.steps[team.outputs] = held.owed[0], held.steps[0]
-            return total / max(1, len(mine)), pushed
-
-        values, counts = zip(*threads.parallel(run, self.teams), strict=True)
-        return sum(values), sum(counts)
-
-    def _calls(self, order: Array, steps: Steps, outputs: int) -> Iterator[tuple[Any, ...]]:
-        """For each call of the kernel: its piece of the rows, its steps, stages and pushes."""
-        pushes = np.empty((steps.batch, outputs))
-        if self.feed.holds(steps.batch):
-            for piece in self.feed.pieces(order, steps.batch):
-                yield *piece, steps, kernels.ALL, pushes
-            return
-        stages = [stage for stage in kernels.STAGES if steps.l1 or stage != kernels.SETTLE]
-        for start, stage in product(range(0, len(order), steps.batch), stages):
-            batch, done = order[start : start + steps.batch], 0
-            rows = batch[:1] if stage in (kernels.SHRINK, kernels.COUNT) else batch
-            for piece in self.feed.pieces(rows):
-                yield *piece, steps._replace(batch=len(batch)), stage, pushes[done:]
-                done += len(piece[1])
-
-    def _teams(self) -> list[Team]:
+    def _form_teams(self, state: OnlineState) -> list[Team]:
+        """One for each pair of classes, or else the outputs shared among the threads."""
         y, _, signs, _ = self.examples
+        shared = self.feed, self.examples, self.plan.rule, self.eases
         if not signs.all():
             labels = y.astype(np.intp)
-            return [Team(slice(k, k + 1), (row != 0)[labels]) for k, row in enumerate(signs)]
+            return [
+                Team(state, slice(k, k + 1), (row != 0)[labels], *shared)
+                for k, row in enumerate(signs)
+            ]
         work = len(self.rows) * (self.feed.design.row_entries + 16) * len(signs)
         shares = min(threads.count(), len(signs)) if signs.size and work > SHARED_ENTRIES else 1
         size = -(-len(signs) // shares)
-        return [Team(slice(first, first + size)) for first in range(0, len(signs), size)]
+        spans = [slice(first, first + size) for first in range(0, len(signs), size)]
+        return threads.parallel(lambda span: Team(state, span, None, *shared), spans)
 
     def _finite(self, rows: Array) -> bool:
         return bool(np.isfinite(scaling.measure(self.feed, rows)).all())
@@ -230,19 +197,28 @@ class Descent:
             bend = 1 / (np.sqrt(variance) or 1)
         return bend * (1 + self.examples.joint)
 
-    def _steps(self) -> Steps:
+    def _steepness(self) -> float:
+        return self._curvature() * self.state.totals[1] / self.state.totals[0]
+
+    def _eases(self) -> scaling.Eases:
         plan, state, width = self.plan, self.state, len(self.state.shift)
-        bend = self._curvature()
-        steepness = bend * state.totals[1] / state.totals[0]
         if plan.rescale:
-            ease, group, levels = scaling.eases(state.sizes, plan.l2 / steepness)
+            ease, group, levels = scaling.eases(state.sizes, plan.l2 / self._steepness())
         else:
             ease, group, levels = np.ones(width), np.zeros(width, np.uint32), np.ones(1)
         if self.feed.design.dense and len(levels) > 1:
             group, levels = np.arange(width, dtype=np.uint32), ease
-        reach = float(ease @ state.sizes[1]) / state.totals[0]
-        own = 1 + scaling.INTERCEPT_SHARE * reach * plan.rescale
-        ease, reach = np.append(ease, own * plan.intercept), reach + own
+        self._reach = float(ease @ state.sizes[1]) / state.totals[0]
+        own = 1 + scaling.INTERCEPT_SHARE * self._reach * plan.rescale
+        self._reach += own
+        by_group = bool(plan.l2) or not plan.rescale
+        return scaling.Eases(
+            np.append(ease, own * plan.intercept), group, levels, plan.l2, by_group
+        )
+
+    def _steps(self) -> Steps:
+        plan, state, reach, (ease, _, levels, _, _) = self.plan, self.state, self._reach, self.eases
+        bend, steepness = self._curvature(), self._steepness()
         batch, first, horizon = min(plan.batch, len(self.rows)), plan.first, plan.horizon
         if first is None:
             if batch > 1 and not state.top_share:
@@ -264,17 +240,15 @@ class Descent:
             batch=batch,
             average_from=plan.average_from,
             l1=plan.l1,
-            ease=ease,
-            group=group,
-            decay=plan.l2 * levels,
-            fastest=int(levels.argmax()),
+            intercept_ease=float(ease[-1]),
+            fastest=int(levels.argmax()) if plan.l2 else -1,
         )
 
 
-def _padded(weights: Array) -> Array:
-    """An aligned copy, with the intercept still last."""
-    if not weights.size:
-        return weights
-    padded = kernels.aligned(*weights.shape)
-    padded[:, : weights.shape[1] - 1], padded[:, -1] = weights[:, :-1], weights[:, -1]
-    return padded
+def _together(teams: list[Team], order: Array, steps: Steps) -> tuple[Any, ...]:
+    """The sums of what the teams' sweeps return."""
+    if len(teams) == 1:
+        return teams[0].sweep(order, steps)
+    return tuple(
+        map(sum, zip(*threads.parallel(lambda t: t.sweep(order, steps), teams), strict=True))
+    )

@@ -8,32 +8,36 @@ from truefit import threads
 from truefit.arrays import Array, frozen
 from truefit.design import Design
 from truefit.design.reading import read_in_place
-from truefit.kernels.descent import Shift
 from truefit.kernels.layouts import DenseRows, Rows, SparseRows
+from truefit.kernels.order import RUN, deal, shuffle
+from truefit.kernels.weights import Shift
 
 COPIED_ENTRIES = 2**22  # up to here, a layout that kernels cannot read is converted once
 PIECE_ENTRIES = 2**19  # beyond it, so much at a time
-RUN, WINDOW = 16, 8192
+WINDOW = 8192
 
 
-def shuffled(rows: Array, random: np.random.Generator) -> Array:
+def shuffled(rows: Array, seed: int, turn: int) -> Array:
     """Short runs of rows are dealt at random into windows, and each window is shuffled.
 
     This mixes sorted data as well as a full shuffle does, and reads memory in whole cache lines.
     """
+    order = rows.copy()
     if len(rows) <= 2 * WINDOW:
-        return random.permutation(rows)
-    runs = random.permutation(-(-len(rows) // WINDOW) * WINDOW // RUN)
-    dealt = (runs[:, None] * RUN + np.arange(RUN)).reshape(-1, WINDOW)
-    order = dealt.take(random.permutation(WINDOW), axis=1).ravel()
-    return rows[order[order < len(rows)]]
+        shuffle(order, seed, turn)
+        return order
+    runs, within = np.arange(-(-len(rows) // WINDOW) * WINDOW // RUN), np.arange(WINDOW)
+    shuffle(runs, seed, 2 * turn)
+    shuffle(within, seed, 2 * turn + 1)
+    deal(rows, runs, within, order)
+    return order
 
 
 class Feed:
     """The rows of a design less `shift`."""
 
     def __init__(self, design: Design, shift: Array) -> None:
-        self.design, self._by = design, frozen(shift)
+        self.design, self.by = design, frozen(shift)
         self._entries, self.shift = max(1.0, design.row_entries), None
         if not design.dense:
             columns = np.flatnonzero(shift)
@@ -64,4 +68,4 @@ class Feed:
 
     def _layout(self, design: Design) -> Rows:
         layout = design.layout
-        return layout._replace(shift=self._by) if isinstance(layout, DenseRows) else layout
+        return layout._replace(shift=self.by) if isinstance(layout, DenseRows) else layout

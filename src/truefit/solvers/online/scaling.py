@@ -4,16 +4,29 @@ Neither changes the objective. The shift is the median, which is zero for a spar
 keeps rows sparse. The ease is one over the mean square of the entries that are not zero.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from truefit import threads
-from truefit.arrays import Array
+from truefit.arrays import Array, frozen
 from truefit.design import Design
 from truefit.kernels import descent
 from truefit.solvers.online.feed import PIECE_ENTRIES, Feed
 
 SAMPLE_ROWS = 101
 INTERCEPT_SHARE = 0.02  # of a row's reach; a lone column of ones would lag behind wide rows
+
+
+class Eases(NamedTuple):
+    """What each column's step is multiplied by, with the intercept's last, and the groups of
+    columns that the L2 penalty therefore shrinks alike."""
+
+    columns: Array
+    group: Array
+    levels: Array  # each group's ease
+    l2: float
+    by_group: bool  # whether every column's ease is its group's
 
 
 def spaced(rows: Array, most: int) -> Array:
@@ -33,12 +46,17 @@ def medians(design: Design, rows: Array) -> Array:
 
 def measure(feed: Feed, rows: Array) -> Array:
     """For each shifted column, how many of these rows are not zero, their squares and their sum."""
+    shift = frozen(np.zeros_like(feed.by)) if feed.shift is None else feed.by  # dense rows have it
+    moved = np.flatnonzero(shift)
 
     def share(part: Array) -> Array:
-        sizes = np.zeros((3, feed.design.shape[1]))
+        sizes = np.zeros((4, len(shift)))
         for layout, order, _ in feed.pieces(part):
-            descent.measure(layout, feed.shift, order, sizes, descent.Scratch.of(feed.longest))
-        return sizes
+            descent.measure(layout, order, shift, sizes)
+        if len(moved):  # the zeros that are not stored are shifted too
+            zeros, by = len(part) - sizes[3, moved], shift[moved]
+            sizes[:3, moved] += zeros, zeros * by**2, -zeros * by
+        return sizes[:3]
 
     if len(rows) * feed.design.row_entries < max(2**20, 16 * feed.design.shape[1]):
         return share(rows)

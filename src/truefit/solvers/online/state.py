@@ -64,12 +64,6 @@ class OnlineState:
         self.sizes[0, far], self.sizes[1, far], self.sizes[2, far] = rows, spreads, 0
         return bool(len(far))
 
-    def shorten(self, factor: float) -> None:
-        """Cut the step, and with it the L1 debts, which short steps could never repay."""
-        self.cut *= factor
-        self.owed *= factor
-        self.paid *= factor
-
     def widened(self, places: list[int]) -> "OnlineState":
         """With a column that has always been zero before each of these."""
         parts = {

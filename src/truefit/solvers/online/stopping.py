@@ -61,7 +61,7 @@ def run(descent: Descent, stopping: Stopping) -> History:
         history.mistakes.append(mistakes)
         progress.report(f"Pass {count}: mean loss {value:.4g}")
         if stopping.held_out is not None:
-            history.held_out.append(descent.mean_loss(stopping.held_out))
+            history.held_out.append(descent.mean_loss(descent.reached(), stopping.held_out))
             kept = descent.state.copy() if judged[-1] <= min(judged) else kept
         if plan.rule.kind == MISTAKE and not mistakes:
             history.settled = True
@@ -73,15 +73,15 @@ def run(descent: Descent, stopping: Stopping) -> History:
         stalls = 0 if best - value > stopping.tol * max(value, least) else stalls + 1
         best = min(best, value)
         if stalls and cutting:
-            descent.state.shorten(CUT)
+            descent.shorten(CUT)
         if stalls < stopping.patience:
             continue
-        if stopping.schedule != "adaptive" or descent.state.cut < 1e-4:
+        if stopping.schedule != "adaptive" or descent.cut < 1e-4:
             history.settled = True
             break
-        descent.state.shorten(0.2)
+        descent.shorten(0.2)
         stalls = 0
-    descent.state = kept or descent.state
+    descent.state = kept or descent.reached()
     if explosive and stopping.whole and not guarded:
         limit = WORSE * descent.trivial_loss()
         # With no noise to blame, an objective that ends on a rise would go on rising.
@@ -89,6 +89,6 @@ def run(descent: Descent, stopping: Stopping) -> History:
         if steps == 1 and not plan.l1 and rise > 1e-9 * history.losses[0]:
             raise Diverged
     judged_at_end = limit < np.inf and (explosive or stopping.whole)
-    if judged_at_end and not descent.mean_loss(descent.rows) <= limit:
+    if judged_at_end and not descent.mean_loss(descent.state, descent.rows) <= limit:
         raise Diverged
     return history
