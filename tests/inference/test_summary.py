@@ -364,6 +364,36 @@ def test_separation_has_no_errors(quasi):
     assert "no optimum exists" in str(summary)
 
 
+def test_complete_separation_leaves_nothing_to_test():
+    X, y = sample(13, classes=2)
+    X[:, 0] += 10 * y
+    with pytest.warns(tf.ConvergenceWarning, match="separated"):
+        assert logistic().fit(X, y).summary(X, y).p_value is None
+
+
+@pytest.mark.parametrize("errors", ["classical", "HC0"])
+@pytest.mark.parametrize(
+    ("model", "oracle", "classes"),
+    [
+        (logistic(), sm.Logit, 2),
+        (logistic(), sm.MNLogit, 3),
+        (tf.PoissonRegressor(alpha=0), sm.Poisson, 4),
+    ],
+)
+def test_a_separated_level_leaves_the_other_errors(model, oracle, classes, errors):
+    X, y = sample(13, 300, 3, classes)
+    y[:6] = 0
+    frame = pd.DataFrame(X).assign(town=["z"] * 6 + ["a"] * 294).rename(columns=str)
+    with pytest.warns(tf.ConvergenceWarning):
+        summary = model.fit(frame, y).summary(frame, y, errors=errors)
+    kind = "nonrobust" if errors == "classical" else errors
+    theirs = oracle(y[6:], sm.add_constant(X[6:])).fit(disp=0, cov_type=kind)
+    assert summary.coef[..., :4] == pytest.approx(theirs.params.T, abs=1e-6)
+    assert summary.std_error[..., :4] == pytest.approx(theirs.bse.T, rel=1e-6)
+    assert np.isnan([summary.coef[..., 4], summary.p_value[..., 4]]).all()
+    assert "No finite estimate exists for 'town=z':" in str(summary)
+
+
 @pytest.mark.parametrize("columns", [19, 25, 300])
 def test_too_few_rows_have_no_errors(columns):
     X, y = sample(14, 20, columns, density=1)

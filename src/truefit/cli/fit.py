@@ -6,6 +6,7 @@ from typer import Option
 import truefit
 from truefit.cli import console, options
 from truefit.cli.options import check_output, reads_a_file
+from truefit.errors import InputError
 
 
 @reads_a_file
@@ -26,7 +27,8 @@ def fit(
         str,
         Option(
             metavar="NAME",
-            help="auto, ridge, logistic, lasso, elastic-net, unpenalised, linear-svm or svm.",
+            help="auto, ridge, logistic, lasso, elastic-net, unpenalised, bayesian, huber, "
+            "poisson, unpenalised-poisson, linear-svm or svm.",
         ),
     ] = "auto",
     kernel: Annotated[
@@ -40,6 +42,20 @@ def fit(
         Option(
             metavar="argmax|ovr|ovo",
             help="One joint model, one for each class, or one for each pair.",
+        ),
+    ] = None,
+    errors: Annotated[
+        str | None,
+        Option(
+            metavar="KIND",
+            help="For unpenalised: classical, robust, HC0 to HC3, or clustered by --group.",
+        ),
+    ] = None,
+    reference: Annotated[
+        list[str] | None,
+        Option(
+            metavar="COLUMN=LEVEL",
+            help="For unpenalised: the level to compare the others with. Repeatable.",
         ),
     ] = None,
     linear: Annotated[bool, Option("--linear", help="Add no curves or interactions.")] = False,
@@ -77,6 +93,7 @@ def fit(
 
         tagging.refuse(model=model != "auto", type=types, weight=weight, group=group)
         tagging.refuse(kernel=kernel, nystrom=nystrom, multiclass=multiclass)
+        tagging.refuse(errors=errors, reference=reference)
         tagging.refuse(memory=memory, scheduler=scheduler, device=device)
         tagging.fit(data, target, drop or [], seed, output, json, reading)
         return _tell_where(output)
@@ -89,6 +106,8 @@ def fit(
             kernel=kernel,
             nystrom=nystrom,
             multiclass=multiclass,
+            errors=errors,
+            reference=dict(map(_column_and_level, reference or ())),
             linear=linear,
             drop=drop or (),
             types=options.read_types(types),
@@ -111,6 +130,13 @@ def fit(
     else:
         console.show(str(fitted.summary()))
     _tell_where(output)
+
+
+def _column_and_level(setting: str) -> tuple[str, str]:
+    column, equals, level = setting.partition("=")
+    if not equals:
+        raise InputError(f"--reference takes COLUMN=LEVEL, such as town=south, not {setting!r}.")
+    return column, level
 
 
 def _tell_where(output: Path | None) -> None:

@@ -25,6 +25,12 @@ def predict(
         list[str] | None,
         Option(metavar="COLUMNS", help="Copy columns of the input to the output. Repeatable."),
     ] = None,
+    interval: Annotated[
+        float | None,
+        Option(
+            metavar="LEVEL", help="Add the `lower` and `upper` limits of, say, a 0.95 interval."
+        ),
+    ] = None,
     explain: Annotated[
         bool, Option("--explain", help="Add what each column contributes to the row's score.")
     ] = False,
@@ -53,12 +59,15 @@ def predict(
         from truefit.cli import tagging
 
         tagging.refuse(keep=keep, explain=explain, label=label)
-        tagging.refuse(memory=memory, scheduler=scheduler)
+        tagging.refuse(memory=memory, scheduler=scheduler, interval=interval)
         return tagging.predict(loaded, data, output, json, reading)
     with console.working():
         check_name(output)
         fitted = as_table_model(loaded, model)
         explainer = fitted.explainer(label) if explain or label is not None else None
-        tabulate = partial(fitted.tabulate, keep=keep or (), explainer=explainer)
+        intervals = None if interval is None else fitted.intervals(interval)
+        tabulate = partial(
+            fitted.tabulate, keep=keep or (), explainer=explainer, intervals=intervals
+        )
         rows, notes = predictions(fitted, data, reading, Limits(memory, scheduler), tabulate)
     console.tell_notes(notes + write_table(rows, output, ".json" if json else ".csv"))

@@ -24,6 +24,7 @@ from truefit.inference.likelihood import (
     Request,
     read_errors,
     tabulate,
+    tabulate_separated,
 )
 from truefit.inference.spread import Spread, read_level
 from truefit.inference.summary import FitSummary
@@ -48,6 +49,7 @@ class Summarised(Estimator):
     intercept_: Any
     _likelihood: str | None = None  # its name, where with no penalty it is maximum likelihood
     _unbiased = False  # whether the last fit was
+    _separated = False
     _information: Information | None = None
 
     def summary(
@@ -85,6 +87,8 @@ class Summarised(Estimator):
             return fit.plain(reason, *self._fit_notes())
         if X is None and kind != "classical":
             raise InputError(f"{kind} errors need the rows: summary(X, y, errors={errors!r}).")
+        if X is None and self._separated:
+            return fit.plain(NO_OPTIMUM, "For any that are finite all the same: summary(X, y).")
         if X is None:
             tables = [self._tabulate(fit, at, request) for at in range(_targets(fit))]
         else:
@@ -100,7 +104,7 @@ class Summarised(Estimator):
         )
         free = not (getattr(self, "positive", False) or any(bounds))
         self._unbiased = free and solution.certificate.measure == NEWTON_DECREMENT
-        self._information = None
+        self._information, self._separated = None, bool(solution.separating)
         if self._unbiased and solution.certificate.converged:
             self._information = gathering.after_fit(data, self._summary_loss(), solution)
 
@@ -156,8 +160,8 @@ class Summarised(Estimator):
             return BIASED.format("a penalty or a bound biases the coefficients")
         if isinstance(self._summary_loss(), Reduction):
             return "There are standard errors only with multiclass='argmax'."
-        if not self.certificate_.converged:
-            return NO_OPTIMUM if self.certificate_.gap == np.inf else NOT_CONVERGED
+        if not self.certificate_.converged and not self._separated:
+            return NOT_CONVERGED
         if getattr(self, "class_weight", None) is not None and errors == "classical":
             return (
                 "Class weights are not observations, so classical errors would be wrong. Use "
@@ -209,6 +213,8 @@ class Summarised(Estimator):
         self, fit: Fitted, target: int, problem: Problem, request: Request
     ) -> FitSummary:
         fit, kept = _one_target(fit, target), self._information
+        if self._separated:
+            return tabulate_separated(fit, request, problem)
         found, gap = gathering.from_rows(problem, problem.data.shifted(fit.raw))
         if kept and (kept.rows != found.rows or not np.isclose(kept.weight, found.weight)):
             raise InputError(

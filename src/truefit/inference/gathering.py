@@ -11,9 +11,11 @@ from truefit.inference.sandwich import on_host, whitened_gram
 from truefit.losses import Loss
 from truefit.penalties import Penalty
 from truefit.problem import Data, Hessian, Point, Problem
-from truefit.solvers import Solution
+from truefit.solvers import Goal, Solution
 from truefit.solvers.costs import LARGEST_MATRIX, Costs
 from truefit.solvers.factor import Factor, factorise
+from truefit.solvers.line_search import line_search
+from truefit.solvers.newton import factored_step
 
 KEPT_ORDER = 1000  # coefficients, beyond which a fit does not keep its factor: 4 MB
 EXACT = 1e-6  # a relative error in the variances that nobody will see
@@ -52,6 +54,28 @@ def from_rows(problem: Problem, coef: Array) -> tuple[Information, float]:
     losses = np.array([point.loss]), np.array([problem.null_loss])
     found = _information(problem.data, problem.loss, *losses, root)
     return found, problem.relative(fall, point.loss)
+
+
+def towards_the_limit(problem: Problem, coef: Array) -> tuple[Array, Information] | None:
+    """Where columns separate some rows, go on until those rows count for nothing.
+
+    The coefficients that the other rows determine have a limit, and so have their variances. The
+    variances of the rest grow with each step. None if nothing settles.
+    """
+    if coef.size > LARGEST_MATRIX or _is_wide(problem.data):
+        return None
+    point, earlier, rank = problem.start(coef), None, None
+    for _ in range(30):
+        factor = factorise(Hessian(problem, point))
+        step, root = factored_step(problem, point, Goal(), factor), _root(problem.data, factor, 0.0)
+        if factor.rank != (rank := rank or factor.rank) or step.decrement > 0.01 * point.loss:
+            return None
+        if earlier and step.decrement < 1e-7 * point.loss / problem.data.total_weight:
+            losses = np.array([point.loss]), np.array([problem.null_loss])
+            found = _information(problem.data, problem.loss, *losses, replace(root, rounding=0.0))
+            return point.coef, replace(found, earlier=earlier)
+        point, earlier = line_search(problem, point, step.change) or point, root
+    return None
 
 
 def unpenalised(data: Data, loss: Loss) -> Problem:

@@ -60,6 +60,7 @@ class Information:
     losses: Array  # for each target
     null_losses: Array  # of the model without X
     root: Root | None  # None where it is too large to keep, or the solver had none
+    earlier: Root | None = None  # where there is no optimum, the root one step before
 
     def count(self, frequencies: bool | None = None) -> float:
         """The number of observations. By default, whole weights count rows and others do not."""

@@ -1,7 +1,8 @@
 """The coefficient table of a maximum-likelihood fit. Least squares is one, under normal noise."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from truefit.arrays import Array
 from truefit.errors import InputError
 from truefit.inference import sandwich
 from truefit.inference.aliasing import Aliasing
-from truefit.inference.gathering import TOLERABLE
+from truefit.inference.gathering import TOLERABLE, towards_the_limit
 from truefit.inference.information import Information
 from truefit.inference.summary import FitSummary
 from truefit.losses import Loss
@@ -67,9 +68,13 @@ def tabulate(
     estimated = ~aliasing.empty
     estimated[aliasing.dropped] = False
     basis = root.basis().reshape(-1, *fit.raw.shape)
-    coef, changes = aliasing.restate(fit.raw), aliasing.restate(root.raw(basis))
-    if loss.shift_invariant:  # only differences between classes mean anything
-        coef, changes = coef[1:] - coef[:1], changes[:, 1:] - changes[:, :1]
+
+    def restated(raw: Array) -> Array:
+        raw = aliasing.restate(raw)
+        # Where only differences between classes mean anything, the first is the reference.
+        return raw[..., 1:, :] - raw[..., :1, :] if loss.shift_invariant else raw
+
+    coef, changes = restated(fit.raw), restated(root.raw(basis))
     rank = len(coef) * int(estimated.sum())
     if not rank:
         return fit.plain("No column varies, so there is nothing to test.")
@@ -79,10 +84,18 @@ def tabulate(
     shown = np.ones(len(estimated), bool)
     shown[aliasing.references] = False
     order = fit.order(shown)
+    endless = np.zeros(coef.shape, bool)
+    if found.earlier:
+        before = restated(root.raw(found.earlier.basis().reshape(basis.shape)))
+        endless = estimated & (
+            np.square(changes).sum(axis=0) > 1.01 * np.square(before).sum(axis=0)
+        )
     changes = changes[..., order].reshape(len(changes), -1)
-    unknown = np.tile(~estimated[order], len(coef))
+    unknown = (endless | ~estimated)[:, order].ravel()
     statistics = _statistics(fit, found, count, rank, frequencies)
     notes = _aliasing_notes(fit, aliasing) + _notes(fit, found, statistics, request, frequencies)
+    if endless.any():
+        notes.insert(0, ENDLESS.format(_listed(fit, np.flatnonzero(endless.any(axis=0)))))
     df = count - rank if loss.quadratic else np.inf
     if request.errors == "classical":
         covariance = statistics.get("noise_std", 1.0) ** 2 * (changes.T @ changes)
@@ -126,12 +139,24 @@ def tabulate(
     )
 
 
+def tabulate_separated(fit: Fitted, request: Request, problem: Problem) -> FitSummary:
+    """For a fit with no optimum: the coefficients that are finite all the same."""
+    if (limit := towards_the_limit(problem, problem.data.shifted(fit.raw))) is None:
+        return fit.plain(NO_OPTIMUM)
+    coef, found = limit
+    return tabulate(replace(fit, raw=problem.data.raw(coef)), found, request, problem)
+
+
 TOO_FEW_ROWS = "There are no standard errors: there are no more rows than coefficients."
 TOO_LARGE = f"There are no standard errors for more than {LARGEST_MATRIX:,} coefficients."
 NOT_CONVERGED = "There are no standard errors, because the fit did not converge."
 NO_OPTIMUM = (
     "There are no standard errors: some columns separate the target, so no optimum exists and "
     "these coefficients are only where the fit stopped. Use a penalty, or leave those columns out."
+)
+ENDLESS = (
+    "No finite estimate exists for {}: some rows are separated, and predicted perfectly in the "
+    "limit. The other estimates and their errors are those of that limit."
 )
 LONE_ROW = (
     "A coefficient that hinges on one row, such as a level seen once, has no robust standard "
@@ -151,6 +176,11 @@ def read_errors(errors: Any, grouped: bool, name: str = "errors") -> str:
     return kind
 
 
+def check_errors(kind: str, classes: int) -> None:
+    if sandwich.LEVERAGE_POWERS.get(kind) and classes > 2:
+        raise InputError(f"{kind} errors are not defined for more than 2 classes. Use HC0 or HC1.")
+
+
 def _meat(
     problem: Problem,
     fit: Fitted,
@@ -167,9 +197,8 @@ def _meat(
         if meat.clusters < 2:
             raise InputError("Clustered errors need at least 2 groups among the rows with weight.")
         factor = meat.clusters / (meat.clusters - 1) * (count - 1) / (count - rank)
-    elif sandwich.LEVERAGE_POWERS[kind] and len(coef) > 1:
-        raise InputError(f"{kind} errors are not defined for more than 2 classes. Use HC0 or HC1.")
     else:
+        check_errors(kind, fit.loss.classes)
         meat = sandwich.robust(problem, coef, basis, kind, frequencies)
         factor = count / (count - rank) if kind == "HC1" else 1.0
     return meat._replace(matrix=factor * meat.matrix)
@@ -214,11 +243,13 @@ def _statistics(
     return {k: float(v) for k, v in own.items() if k not in skipped and not np.isnan(v)}
 
 
-def _aliasing_notes(fit: Fitted, aliasing: Aliasing) -> list[str]:
-    def listed(columns: Array) -> str:
-        names = [repr(fit.names[j]) if j < len(fit.names) else "the intercept" for j in columns[:6]]
-        return ", ".join(names) + (f" and {len(columns) - 6:,} more" if len(columns) > 6 else "")
+def _listed(fit: Fitted, columns: Array) -> str:
+    names = [repr(fit.names[j]) if j < len(fit.names) else "the intercept" for j in columns[:6]]
+    return ", ".join(names) + (f" and {len(columns) - 6:,} more" if len(columns) > 6 else "")
 
+
+def _aliasing_notes(fit: Fitted, aliasing: Aliasing) -> list[str]:
+    listed = partial(_listed, fit)
     aliased = np.setdiff1d(aliasing.dropped, aliasing.references)
     notes = [
         f"{fit.names[column]!r} is left out, as it is determined by "

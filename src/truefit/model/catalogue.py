@@ -7,13 +7,14 @@ import numpy as np
 
 import truefit
 from truefit.errors import InputError
-from truefit.model.learners import Learner
+from truefit.model.learners import Bayesian, Learner
 from truefit.model.machines import Machine
 from truefit.tables.table import name_key
 
 _RIDGE = Learner("ridge regression", "Ridge", "alpha", curves=True)
 _LOGISTIC = Learner("logistic regression", "LogisticRegression", "C", curves=True)
-_LEAST_SQUARES = Learner("least squares", "LinearRegression", None)
+_LEAST_SQUARES = Learner("least squares", "LinearRegression", None, tested=True)
+_POISSON = Learner("Poisson regression", "PoissonRegressor", "alpha", loss="deviance", counts=True)
 _LINEAR_SVC = Machine("linear SVM", "LinearSVC", "C", {"multiclass": "ovr"})
 _LINEAR_SVR = Machine("linear support vector regression", "LinearSVR", "C")
 _SVC = Machine("kernel SVM", "SVC", "C", {"kernel": "rbf", "multiclass": "ovo"})
@@ -41,11 +42,32 @@ LEARNERS: dict[str, tuple[Learner | None, Learner | None]] = {
     "least-squares": (_LEAST_SQUARES, None),
     "unpenalised": (
         _LEAST_SQUARES,
-        Learner("unpenalised logistic regression", "LogisticRegression", None, {"C": np.inf}),
+        Learner(
+            "unpenalised logistic regression",
+            "LogisticRegression",
+            None,
+            {"C": np.inf},
+            tested=True,
+        ),
+    ),
+    "bayesian": (Bayesian("Bayesian ridge regression", "BayesianRidge", None), None),
+    "huber": (Learner("Huber regression", "HuberRegressor", "alpha", loss="absolute error"), None),
+    "poisson": (_POISSON, None),
+    "unpenalised-poisson": (
+        replace(
+            _POISSON,
+            title="unpenalised Poisson regression",
+            parameter=None,
+            settings={"alpha": 0},
+            tested=True,
+        ),
+        None,
     ),
 }
 _SPELLINGS = {
     "kernelsvm": "svm",
+    "bayesianridge": "bayesian",
+    "unpenalizedpoisson": "unpenalisedpoisson",
     "ols": "leastsquares",
     "unpenalized": "unpenalised",
     "linearregression": "leastsquares",
@@ -59,6 +81,14 @@ def find_learners(name: str) -> tuple[Learner | None, Learner | None]:
         if name_key(known) == _SPELLINGS.get(key, key):
             return learners
     raise InputError(f"--model: {name!r} is not one of {', '.join(LEARNERS)}.")
+
+
+def check_target(learner: Learner, name: str, y: np.ndarray) -> None:
+    if learner.counts and y.min() < 0:
+        raise InputError(
+            f"Poisson regression is for counts and rates, but the target {name!r} has values as "
+            f"low as {y.min():g}."
+        )
 
 
 def vary(learner: Learner, rows: int, **options: Any) -> Learner:

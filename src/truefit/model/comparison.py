@@ -140,7 +140,9 @@ def _run(
         with progress.watch(lambda _: None):
             chooser = Chooser(learner, Recipe(terms[fold]), not contender.linear, "best", seed)
             choice = chooser.choose(train)
-            predictor, certificate = learner.fit(choice.recipe, train, choice.near, tol=10 * ROUGH)
+            predictor, certificate, _ = learner.fit(
+                choice.recipe, train, choice.near, tol=10 * ROUGH
+            )
         seconds = time.perf_counter() - started
         return Run(predictor.scores(test.rows), *_size(predictor), seconds, certificate.converged)
 

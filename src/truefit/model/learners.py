@@ -32,6 +32,7 @@ class Recipe:
 class Fit(NamedTuple):
     predictor: AnyPredictor
     certificate: Certificate
+    estimator: Any = None
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,11 @@ class Learner:
     parameter: str | None  # the one to tune
     settings: dict[str, Any] = field(default_factory=dict)
     curves: bool = False  # whether its penalty is the one that the search for curves assumes
+    loss: str = ""  # what its penalty is tuned by, if not squared error or log loss
+    counts: bool = False  # whether it models the logarithm of a mean count
+    tested: bool = False  # whether it is maximum likelihood, which has valid standard errors
+
+    account = ""  # how it sets its penalty, if by itself
 
     def fit(
         self, recipe: Recipe, sample: Sample, near: AnyPredictor | None = None, **settings: Any
@@ -56,10 +62,12 @@ class Learner:
             estimator.set_params(warm_start=True)
             estimator.coef_, estimator.intercept_ = np.vstack(coef).T, near.intercept
         estimator.fit(sample.design(recipe.terms), sample.y, sample.weight)
-        predictor, certificate = linear_fit(recipe.terms, estimator)
+        predictor, certificate, _ = linear_fit(recipe.terms, estimator)
+        if self.counts and isinstance(predictor, Predictor):
+            predictor = replace(predictor, logarithmic=True)
         if sample.classes > 2 and estimator.multiclass != "argmax":
             predictor = replace(predictor, link=Link(estimator.multiclass, sample.classes))
-        return Fit(predictor, certificate)
+        return Fit(predictor, certificate, estimator)
 
     def tune(
         self, terms: Sequence[Term], sample: Sample, splits: list[Split], rule: str
@@ -89,8 +97,24 @@ class Learner:
             return dict(self.settings)
         if recipe.factors is not None:
             return self.settings | {"penalty_factor": np.repeat(recipe.factors, widths)}
-        scaled = [isinstance(term, Slope) for term in recipe.terms]
-        return self.settings | {"standardize": np.repeat(scaled, widths)}
+        return self.settings | {"standardize": _scaled(recipe.terms)}
+
+
+@dataclass(frozen=True)
+class Bayesian(Learner):
+    account = "The prior's strength is chosen by the evidence."
+
+    def fit(
+        self, recipe: Recipe, sample: Sample, near: AnyPredictor | None = None, **settings: Any
+    ) -> Fit:
+        rate = 1e-6 * (float(np.var(sample.y)) or 1.0)  # vague in the target's units too
+        settings |= {"alpha_2": rate, "lambda_2": rate, "standardize": _scaled(recipe.terms)}
+        return super().fit(recipe, sample, **settings)
+
+
+def _scaled(terms: Sequence[Term]) -> np.ndarray:
+    """Which features are numbers, whose penalty is on their standardised scale."""
+    return np.repeat([isinstance(term, Slope) for term in terms], [term.width for term in terms])
 
 
 def leading_lines(

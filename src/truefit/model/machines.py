@@ -40,7 +40,7 @@ class Machine(Learner):
     def fit(
         self, recipe: Recipe, sample: Sample, near: AnyPredictor | None = None, **settings: Any
     ) -> Fit:
-        predictor, certificate = self._uncalibrated(recipe, sample, **settings)
+        predictor, certificate, _ = self._uncalibrated(recipe, sample, **settings)
         if sample.classes:
             some = sample.at_most(5 * self._tuning_rows, 0)
             link: Link | None = self._link(sample.classes)

@@ -38,4 +38,5 @@ class Population:
 
     def assess(self, predictor: AnyPredictor, test: Sample, scores: np.ndarray) -> Assessment:
         """A fit of these rows, on those left out. `scores` are its scores for `test`."""
-        return Assessment.of(test.y, scores, self.constant_scores(), test.weight, test.classes > 0)
+        kind = test.classes > 0, predictor.logarithmic
+        return Assessment.of(test.y, scores, self.constant_scores(), test.weight, *kind)

@@ -42,6 +42,7 @@ class Predictor:
     coef: np.ndarray  # features × scores
     intercept: np.ndarray
     link: Link | None = None
+    logarithmic: bool = False  # the weights add up to the logarithm of the quantity
 
     def __post_init__(self) -> None:
         if self.coef.shape != (sum(term.width for term in self.terms), *self.intercept.shape):
@@ -67,7 +68,12 @@ class Predictor:
         slopes.add_to(total, rows)
         for term, coef in others:
             total += term.encode(rows) @ coef
-        return self.link(total) if self.link else total
+        return self.linked(total)
+
+    def linked(self, sums: np.ndarray) -> np.ndarray:
+        if self.logarithmic:
+            return np.exp(np.minimum(sums, 700))
+        return self.link(sums) if self.link else sums
 
     def by_class(self, weights: np.ndarray) -> np.ndarray:
         """Weights of pairs of classes, as those of each class's mean margin over the others."""
@@ -135,6 +141,8 @@ class KernelPredictor:
     centre: float
     spread: float
     link: Link | None = None
+
+    logarithmic = False
 
     def scores(self, rows: Rows) -> np.ndarray:
         margins = self.machine._scores(self.scaling.design(self.terms, rows)).T

@@ -73,6 +73,7 @@ class Prepared:
     left_out: dict[str, str]
     layout: Layout
     notes: list[str]
+    mean_weight: float | None = None  # which the sample's weights have been divided by
 
     @property
     def sample(self) -> Sample:
@@ -97,15 +98,18 @@ def prepare(
     sample = Sample(Rows(typed.values, len(y)), y, classes, weight, keys=keys)
     if len(usable) < len(y):
         sample = sample.take(usable)
+    mean_weight = None if sample.weight is None else float(sample.weight.mean())
     sample = replace(
         sample,
         y=sample.y.astype(np.intp) if classes else sample.y,
-        weight=None if sample.weight is None else sample.weight / sample.weight.mean(),
+        weight=None if sample.weight is None else sample.weight / mean_weight,
     )
     groups = None if cast.group is None else read_labels(table.frame[cast.group]).gather(usable)
     sample, _ = with_folds(sample, groups, seed)
     left_out, notes = cast.left_out | typed.left_out, list(map(str, table.notes))
-    return Prepared(Population(sample), target, typed.columns, left_out, cast.layout, notes)
+    return Prepared(
+        Population(sample), target, typed.columns, left_out, cast.layout, notes, mean_weight
+    )
 
 
 def with_folds(sample: Sample, groups: pl.Series | None, seed: int) -> tuple[Sample, Deal | None]:

@@ -19,6 +19,12 @@ def row_losses(y: np.ndarray, scores: np.ndarray, classify: bool) -> np.ndarray:
     return np.square(y - scores[:, 0])
 
 
+def _deviances(y: np.ndarray, means: np.ndarray) -> np.ndarray:
+    """Poisson's."""
+    logs = np.log(np.maximum(y, 1e-300)) - np.log(np.maximum(means, 1e-300))
+    return 2 * (y * logs - y + means)
+
+
 def constant_scores(y: np.ndarray, weight: np.ndarray | None, classes: int) -> np.ndarray:
     """The scores of the trivial model: the mean, or how common each class is."""
     if not classes:
@@ -50,9 +56,13 @@ class Assessment:
         trivial: np.ndarray,
         weight: np.ndarray | None,
         classify: bool,
+        counts: bool = False,
     ) -> "Assessment":
-        baseline = Marks.of(y, np.broadcast_to(trivial, scores.shape), weight, classify)
-        return cls(len(y), Marks.of(y, scores, weight, classify), replace(baseline, ranking=None))
+        model, baseline = (
+            Marks.of(y, own, weight, classify, counts)
+            for own in (scores, np.broadcast_to(trivial, scores.shape))
+        )
+        return cls(len(y), model, replace(baseline, ranking=None))
 
     def __add__(self, other: "Assessment") -> "Assessment":
         return Assessment(
@@ -77,7 +87,12 @@ class Marks:
 
     @classmethod
     def of(
-        cls, y: np.ndarray, scores: np.ndarray, weight: np.ndarray | None, classify: bool
+        cls,
+        y: np.ndarray,
+        scores: np.ndarray,
+        weight: np.ndarray | None,
+        classify: bool,
+        counts: bool = False,
     ) -> "Marks":
         def mean(values: np.ndarray) -> float:
             return float(np.average(values, weights=weight))
@@ -87,6 +102,8 @@ class Marks:
             means["accuracy"] = mean(likeliest(scores) == y)
         else:
             means["mae"] = mean(np.abs(y - scores[:, 0]))
+        if counts:
+            means["deviance"] = mean(_deviances(y, scores[:, 0]))
         weights = np.ones(len(y)) if weight is None else weight
         binary = classify and scores.shape[1] == 1
         ranking = Ranking(y, scores[:, 0], weights) if binary else None
@@ -110,6 +127,8 @@ class Marks:
         loss, varies = self.means["loss"], self.ends[0] < self.ends[1]
         if "mae" in self.means:
             metrics = {"rmse": loss**0.5, "mae": self.means["mae"]}
+            if "deviance" in self.means and self.ends[0] >= 0:
+                metrics["deviance"] = self.means["deviance"]
             return metrics | ({"r2": 1 - loss / self.variance} if varies else {})
         metrics = {"accuracy": self.means["accuracy"], "log_loss": loss}
         if self.ranking and varies:

@@ -1,10 +1,11 @@
 """What a fit has to tell, as data and as text."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from truefit.certificate import Certificate
+from truefit.inference.summary import FitSummary
 from truefit.model.text import aligned, number, printable
 from truefit.tables.table import counted, listing
 
@@ -94,9 +95,13 @@ class Summary:
     notes: tuple[str, ...]
     warnings: tuple[str, ...]
     margins: bool = False  # whether the effects are on margins and not on log odds
+    logarithmic: bool = False  # or on the logarithm of a quantity
+    loss: str = ""  # what `tuning` measures, if not squared error or log loss
+    inference: FitSummary | None = None  # the coefficient table of a model that has a valid one
 
     def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
+        table = self.inference and self.inference.to_dict()
+        return asdict(replace(self, inference=None)) | {"inference": table}
 
     def __repr__(self) -> str:
         classes = f" between {listing(self.classes, 8)}" if self.classes else ""
@@ -118,6 +123,8 @@ class Summary:
             ],
         }
         blocks = [[title, *lines] for title, lines in sections.items()]
+        if self.inference:
+            blocks.insert(-1, [self.inference.heading, *self.inference.lines()])
         if self.notes:
             blocks.append(["Notes", *(f"  {note}" for note in self.notes)])
         return "\n\n".join("\n".join(map(printable, block)) for block in blocks)
@@ -132,6 +139,8 @@ class Summary:
         """What the effects add to."""
         if len(self.classes) == 2:
             return f"the {'margin' if self.margins else 'log odds'} of {self.classes[1]!r}"
+        if self.logarithmic:
+            return f"the logarithm of {self.target}"
         return "the class scores" if self.classes else self.target
 
     def _score_section(self) -> Mapping[str, list[str]]:

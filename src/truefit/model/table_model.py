@@ -11,10 +11,12 @@ import polars as pl
 
 from truefit.certificate import Certificate
 from truefit.errors import InputError
+from truefit.inference.spread import Spread
 from truefit.model import file
 from truefit.model.insight.explain import Explainer
 from truefit.model.insight.figures import Figures
 from truefit.model.insight.shares import Averages
+from truefit.model.intervals import Intervals
 from truefit.model.predictor import (
     AnyPredictor,
     Predictor,
@@ -53,6 +55,7 @@ class TableModel:
     account: Summary
     figures: Figures | None = None  # older files have neither
     averages: Averages | None = None
+    spread: Spread | None = None  # for prediction intervals
 
     def __post_init__(self) -> None:
         read = {source.column for term in self.predictor.terms for source in term.sources}
@@ -89,6 +92,14 @@ class TableModel:
             raise InputError("A regression model has no probabilities.")
         scores = self.decision_function(data, **reading).reshape(-1, len(self.baseline))
         return np.exp(log_probabilities(scores))
+
+    def predict_interval(self, data: Any, level: float = 0.95, **reading: Any) -> np.ndarray:
+        """Rows × 2: the limits within which that share of such rows' targets lies."""
+        intervals = self.intervals(level)
+        table, options = self.read(data, reading)
+        limits = self.tabulate(table, options, intervals=intervals).select("lower", "upper")
+        warn_of(table.notes)
+        return limits.to_numpy()
 
     def decision_function(self, data: Any, **reading: Any) -> np.ndarray:
         """The score or log odds of each row; one for each class where there are more than two."""
@@ -168,6 +179,9 @@ class TableModel:
     def _plain(self) -> PlainReader:
         return PlainReader(self.columns)
 
+    def intervals(self, level: float) -> Intervals:
+        return Intervals(self.predictor.terms, self.spread, level, self.account)
+
     def explainer(self, label: Any = None) -> Explainer:
         return Explainer(self.predictor, self.averages, self.columns, self.target.labels, label)
 
@@ -191,6 +205,7 @@ class TableModel:
         options: ReadOptions,
         keep: Sequence[str] = (),
         explainer: Explainer | None = None,
+        intervals: Intervals | None = None,
     ) -> pl.DataFrame:
         """The columns to `keep`, `prediction`, each class's probability, then any explanation."""
         kept = [table.frame[name] for name in table.find_all(keep, "--keep")]
@@ -203,6 +218,8 @@ class TableModel:
             results = {"prediction": to_series(self.target.classes).gather(likeliest(scores))}
             for label, chances in zip(self.target.labels, np.exp(logs.T), strict=True):
                 results[f"probability_{label}"] = pl.Series(chances)
+        if intervals:
+            results |= intervals(rows, scores, table.notes)
         if explainer:
             results |= explainer(rows, scores)
         kept = [
@@ -228,8 +245,8 @@ class TableModel:
         kept = usable_rows(y, weights, table.notes, table.origin)
         y, scores = y[kept], self.scores(table, options)[kept]
         weights = None if weights is None else weights[kept]
-        classify = bool(self.target.labels)
-        return Assessment.of(y, scores, self.baseline, weights, classify) if len(y) else None
+        kind = bool(self.target.labels), self.predictor.logarithmic
+        return Assessment.of(y, scores, self.baseline, weights, *kind) if len(y) else None
 
     def _note_unseen(self, rows: Rows, notes: list[str]) -> None:
         """Many unknown values in a column that had no rare ones suggest another coding."""

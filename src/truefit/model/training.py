@@ -13,7 +13,7 @@ import numpy as np
 from truefit import progress, threads
 from truefit.errors import ConvergenceWarning, InputError
 from truefit.model import describe
-from truefit.model.catalogue import find_learners, vary
+from truefit.model.catalogue import check_target, find_learners, vary
 from truefit.model.choice import Choice, Chooser
 from truefit.model.insight.diagnostics import diagnose
 from truefit.model.insight.effects import study
@@ -29,6 +29,7 @@ from truefit.model.streaming.fitting import Job, prepared
 from truefit.model.streaming.source import Limits
 from truefit.model.summary import ColumnUse, HeldOut, Summary
 from truefit.model.table_model import TableModel
+from truefit.model.uncertainty import Inquiry
 from truefit.tables.encoding import TextOptions, learn_all_terms
 from truefit.tables.table import ReadOptions, warn_of
 
@@ -45,6 +46,8 @@ def fit(
     kernel: str | None = None,
     nystrom: int | None = None,
     multiclass: str | None = None,
+    errors: str | None = None,
+    reference: Mapping[str, Any] | None = None,
     linear: bool = False,
     drop: Sequence[str | int] | str = (),
     types: Mapping[str, str] | None = None,
@@ -67,10 +70,12 @@ def fit(
     data : A file or a folder, a pandas, Polars or Arrow frame, a dict of columns, or rows.
     target : The column to predict: a name, or a position (1 is first, -1 is last).
     task : "regression" or "classification". By default, inferred from the target.
-    model : "auto", "ridge", "logistic", "lasso", "elastic-net", "unpenalised",
-        "linear-svm" or "svm".
+    model : "auto", "ridge", "logistic", "lasso", "elastic-net", "unpenalised", "bayesian",
+        "huber", "poisson", "unpenalised-poisson", "linear-svm" or "svm".
     kernel, nystrom : For "svm", as in `SVC`.
     multiclass : "argmax", "ovr" or "ovo". By default, the estimator's own.
+    errors : For an unpenalised model, "classical", "robust", "HC0" to "HC3", or "clustered".
+    reference : For some of its categories, the level to compare the others with.
     linear : Add no curves or interactions.
     drop : Columns to leave out.
     types : For some columns, "number", "boolean", "category", "date", "time" or "text".
@@ -103,16 +108,20 @@ def fit(
     with prepared(data, job, Limits(memory, scheduler)) as table:
         if (learner := learners[table.sample.classes > 0]) is None:
             raise InputError(f"--model {model} is not for {task}.")
+        check_target(learner, table.target.column.name, table.sample.y)
         rows = table.population.rows
         learner = vary(learner, rows.total, kernel=kernel, nystrom=nystrom, multiclass=multiclass)
         progress.report("Encoding the columns")
         terms = learn_all_terms(table.columns, rows, text_options)
         if device is not None:
             check_dense(learner, terms)
-        return _train(table, Chooser(learner, Recipe(terms), not linear, rule, seed), device)
+        inquiry = Inquiry(errors, reference or {})
+        inquiry.check(learner, terms, table)
+        chooser = Chooser(learner, Recipe(terms), not linear, rule, seed)
+        return _train(table, chooser, inquiry, device)
 
 
-def _train(table: Prepared, chooser: Chooser, device: str | None) -> TableModel:
+def _train(table: Prepared, chooser: Chooser, inquiry: Inquiry, device: str | None) -> TableModel:
     population, sample = table.population, table.sample
     learner, terms, seed = chooser.learner, chooser.linear.terms, chooser.seed
     with threads.managed(), warnings.catch_warnings():
@@ -121,8 +130,10 @@ def _train(table: Prepared, chooser: Chooser, device: str | None) -> TableModel:
         if choice is None or len(sample) < _PLENTY_OF_ROWS:
             choice = population.choose(chooser)
     progress.report("Fitting all rows")
-    predictor, certificate = _final_fit(learner, choice, population.everything(device))
+    final = _final_fit(learner, choice, population.everything(device))
+    predictor, certificate, _ = final
     progress.report("Summarising")
+    inference, spread = inquiry.answer(learner, final, table)
     labels = table.target.labels
     effects, profiles, averages = study(predictor, table.columns, labels, sample, seed)
     alarms = leak_warnings(terms, sample, seed) or exact_fit_warnings(held_out, effects)
@@ -134,7 +145,7 @@ def _train(table: Prepared, chooser: Chooser, device: str | None) -> TableModel:
         features=sum(term.width for term in predictor.terms),
         model=learner.title,
         curved=choice.curved,
-        choice=choice.account,
+        choice=learner.account or choice.account,
         tuning=choice.tuning,
         columns=_column_uses(
             table, describe.column_uses(table.columns, predictor.terms, population.rows)
@@ -145,12 +156,15 @@ def _train(table: Prepared, chooser: Chooser, device: str | None) -> TableModel:
         notes=tuple(table.notes),
         warnings=tuple(alarms),
         margins=isinstance(predictor, Predictor) and predictor.link is not None,
+        logarithmic=predictor.logarithmic,
+        loss=learner.loss,
+        inference=inference,
     )
     warn_of(alarms)
     baseline = population.constant_scores()
     figures, columns = Figures(profiles, checks), tuple(table.columns)
     return TableModel(
-        table.layout, columns, table.target, predictor, baseline, summary, figures, averages
+        table.layout, columns, table.target, predictor, baseline, summary, figures, averages, spread
     )
 
 
@@ -166,7 +180,7 @@ def _score_held_out(
         rest = population.without(train, test)
         choice = rest.choose(chooser)
         progress.report("Fitting without the held-out rows")
-        predictor, _ = learner.fit(choice.recipe, rest.everything(), choice.near, tol=10 * ROUGH)
+        predictor, *_ = learner.fit(choice.recipe, rest.everything(), choice.near, tol=10 * ROUGH)
         choice = replace(choice, near=predictor)
         scores.append(predictor.scores(test.rows))
         marks.append(rest.assess(predictor, test, scores[-1]))

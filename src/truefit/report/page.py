@@ -5,6 +5,7 @@ from importlib.resources import files
 from typing import Any
 
 import truefit
+from truefit.inference.summary import FitSummary
 from truefit.model.insight.figures import Figures
 from truefit.model.standings import Comparison
 from truefit.model.summary import METRICS, Effect, HeldOut, Summary
@@ -21,6 +22,7 @@ _PAGE_STYLE = ":root{color-scheme:light dark}body{margin:0;background:Canvas;col
 _MEANINGS = {
     "rmse": "typical error; lower is better",
     "mae": "average error; lower is better",
+    "deviance": "misfit of the counts; lower is better",
     "r2": "share of the variance explained",
     "accuracy": "share of the rows called right",
     "log_loss": "cost of the probabilities; lower is better",
@@ -135,6 +137,8 @@ def _sections(
     summary: Summary, figures: Figures | None, outputs: Sequence[str]
 ) -> Iterator[Section]:
     yield "Effects", _effects(summary, figures or Figures())
+    if summary.inference:
+        yield "Coefficients", _coefficients(summary.inference)
     if figures and figures.held_out:
         yield "Held-out rows", cards(held_out.figures(figures.held_out, summary.classes))
     yield "Tuning", _tuning(summary, outputs)
@@ -186,12 +190,20 @@ def _effects(summary: Summary, figures: Figures) -> Iterator[Markup]:
         yield cards(effects.figures(together, summary.classes), broad=True)
 
 
+def _coefficients(found: FitSummary) -> Iterator[Markup]:
+    headings, *rows = found.cells()
+    yield tag("p", found.heading, ".")
+    yield table(headings, rows, ("l" * (1 + bool(found.outputs))).ljust(len(headings), "r"))
+    yield tag("dl", (tag("div", tag("dt", name), tag("dd", fact)) for name, fact in found.facts()))
+    yield from (tag("p.note", remark) for remark in found.remarks())
+
+
 def _tuning(summary: Summary, outputs: Sequence[str]) -> Iterator[Markup]:
     start = " The charts show the linear model that this one grew from." * summary.curved
     no_path = " A kernel has no coefficients, and so no path." * _is_kernel(summary)
     yield tag("p", summary.choice, start, no_path)
     if summary.tuning:
-        loss = "log loss" if summary.classes else "squared error"
+        loss = summary.loss or ("log loss" if summary.classes else "squared error")
         yield cards(tuning.figures(summary.tuning, loss, outputs))
 
 

@@ -71,7 +71,9 @@ def _plan_table(model: TableModel, **reading: Any) -> Plan:
     for term in predictor.terms:
         _check_term(term)
     if isinstance(predictor, Predictor):
-        plan = Plan(predictor.terms, predictor.coef, predictor.intercept)
+        plan = Plan(
+            predictor.terms, predictor.coef, predictor.intercept, logarithmic=predictor.logarithmic
+        )
     else:
         scaling = predictor.scaling
         plan = _plan_machine(predictor.machine, predictor.terms, scaling.centres, scaling.spreads)

@@ -111,7 +111,8 @@ def _in_pieces(source: Source, job: Job, limits: Limits) -> Prepared:
     cast = found.plan.cast
     left_out = cast.left_out | typed.left_out
     population = Streamed(sample, columns, store)
-    return Prepared(population, found.target, typed.columns, left_out, cast.layout, notes)
+    parts = found.target, typed.columns, left_out, cast.layout, notes
+    return Prepared(population, *parts, None if weight is None else encoder.mean_weight)
 
 
 def _draw(count: int, rows: float) -> Draw:

@@ -214,6 +214,6 @@ def _assess(
         return None
     design = rows.design(predictor.terms, index)
     scores = design.matvec(np.ascontiguousarray(predictor.coef.T)).T + predictor.intercept
-    scores = predictor.link(scores) if predictor.link else scores
+    scores = predictor.linked(scores)
     weight = None if rows.weight is None else rows.weight[index]
-    return Assessment.of(rows.y[index], scores, trivial, weight, classify)
+    return Assessment.of(rows.y[index], scores, trivial, weight, classify, predictor.logarithmic)
