@@ -42,7 +42,9 @@ def _table(shape, rows, seed):
         columns = {"review": pl.select(pl.concat_str(spelled, separator=" ")).to_series()}
         score = np.sin(words).sum(axis=0) / 3
     if shape == "classes":
-        y = (np.sin(np.arange(10))[:, None] * score + X[np.arange(10) % 8]) + rng.gumbel(size=(10, rows))
+        y = (np.sin(np.arange(10))[:, None] * score + X[np.arange(10) % 8]) + rng.gumbel(
+            size=(10, rows)
+        )
         return pl.DataFrame(columns | {"y": y.argmax(axis=0)})
     if shape == "quantity":
         return pl.DataFrame(columns | {"y": score + rng.normal(size=rows)})

@@ -48,7 +48,10 @@ def main():
                 at_least(asked.times, "predict", model, path, "-o", Path(folder, "o.parquet")),
             )
             cells = [f"{cap} MB | {r.peak:.0f} MB | {r.seconds:.1f} s" for cap, r in runs]
-            print(f"| {name}, {rows:,} rows | {megabytes(path):.0f} MB | {' | '.join(cells)} |", flush=True)
+            print(
+                f"| {name}, {rows:,} rows | {megabytes(path):.0f} MB | {' | '.join(cells)} |",
+                flush=True,
+            )
 
 
 if __name__ == "__main__":

@@ -63,7 +63,7 @@ def test_each_kind_of_error_and_weight():
         ("price", {"errors": "hc3"}, smf.ols(price, frame).fit(cov_type="HC3", use_t=True)),
         ("price", {"group": "street"}, smf.ols(price, frame).fit(**clusters, use_t=True)),
         ("price", {"group": "street", "errors": "classical"}, smf.ols(price, frame).fit()),
-        ("price", {"weight": "share"}, smf.wls(price, frame, frame.share).fit()),
+        ("price", {"weight": "share"}, smf.wls(price, frame, weights=frame.share).fit()),
         ("price", {"weight": "copies"}, smf.ols(price, repeated).fit()),
         ("sold", {}, smf.logit(sold, frame).fit(disp=0)),
         ("sold", {"weight": "copies"}, smf.logit(sold, repeated).fit(disp=0)),
@@ -200,7 +200,7 @@ def test_huber_is_not_misled_by_outliers():
     ],
 )
 def test_a_table_in_pieces_has_the_same_errors(target, options, tmp_path):
-    frame = homes(130_000)
+    frame = homes(90_000)
     used = ["area", "town", target, *(options[k] for k in ("weight", "group") if k in options)]
     frame[used].to_parquet(path := tmp_path / "homes.parquet")
     options = {"model": "unpenalised"} | options

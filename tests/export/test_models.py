@@ -59,6 +59,7 @@ def test_splines_and_products(engine, target):
     ("target", "options"),
     [
         ("amount", {"model": "lasso"}),
+        ("count", {"model": "poisson"}),
         ("amount", {"model": "linear-svm"}),
         ("two", {"model": "linear-svm"}),
         *(

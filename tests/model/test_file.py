@@ -58,7 +58,7 @@ def test_a_table_model_comes_back_exactly(shop, shop_model, saved, tmp_path):
 @pytest.mark.filterwarnings("ignore:Perceptron:truefit.ConvergenceWarning")  # the classes overlap
 def test_every_public_estimator_comes_back_exactly(cls, tmp_path):
     y = X.x + np.sin(np.arange(60) * 7.0)
-    model = cls().fit(X, np.where(y > 0, "up", "down") if is_classifier(cls()) else y)
+    model = cls().fit(X, np.where(y > 0, "up", "down") if is_classifier(cls()) else y - y.min())
     truefit.save(model, tmp_path / "m")
     loaded = truefit.load(tmp_path / "m")
     assert (type(loaded), loaded.get_params(), vars(loaded).keys()) == (

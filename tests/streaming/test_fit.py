@@ -2,7 +2,6 @@
 
 import gzip
 import io
-from dataclasses import replace
 from datetime import date, timedelta
 
 import numpy as np
@@ -89,7 +88,9 @@ def test_types_come_from_all_rows(tmp_path):
     rng, rows = np.random.default_rng(1), 82_000
     at = np.arange(rows)
     x = rng.normal(size=rows).round(4)
-    days = [date(2020, 1, 1) + timedelta(int(day)) for day in np.r_[[0] * 30_000, at[30_000:] // 60]]
+    days = [
+        date(2020, 1, 1) + timedelta(int(day)) for day in np.r_[[0] * 30_000, at[30_000:] // 60]
+    ]
 
     def late(usual, last, count=1):
         return np.where(at < rows - count, np.asarray(usual).astype(str), last)
@@ -191,7 +192,9 @@ def test_text_is_parsed_once(shops_csv, monkeypatch):
 
 
 def test_a_table_too_large_for_memory_is_streamed_unasked(shops_csv, monkeypatch):
-    assert not any("pieces" in note for note in fit(shops_csv, "sales", linear=True).summary().notes)
+    assert not any(
+        "pieces" in note for note in fit(shops_csv, "sales", linear=True).summary().notes
+    )
     monkeypatch.setattr(source, "free_memory", lambda: 50_000_000)
     assert "too large for memory" in fit(shops_csv, "sales", linear=True).summary().notes[-1]
     with pytest.raises(InputError, match="kernel SVM.* needs all the rows in memory"):
