@@ -1,5 +1,6 @@
 """A table model as one HTML page, which needs no network and no script, or as a notebook's cell."""
 
+import math
 from collections.abc import Iterator, Sequence
 from importlib.resources import files
 from typing import Any
@@ -234,7 +235,7 @@ def _certificate(summary: Summary) -> Iterator[Markup]:
     )
     facts = {
         "Status": "converged" if proof.converged else "not converged",
-        f"Relative {proof.measure}": f"{proof.gap:.1e}",
+        f"Relative {proof.measure}": f"{proof.gap:.1e}" if proof.gap < math.inf else "no bound",
         "Method": proof.method,
         "Iterations": f"{proof.iterations:,}",
     }

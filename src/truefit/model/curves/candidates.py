@@ -87,7 +87,12 @@ class Screen:
 
     def __init__(self, curves: Sequence[Spline], factors: Sequence[Factor], rows: Rows) -> None:
         self.curves, self.factors, self.rows = curves, factors, rows
-        self.pair_basis = to_sparse(factors, rows).astype(np.float32) if factors else None
+        self.pair_basis: Any = None
+        if factors:  # free of units, which could overflow single precision
+            units = np.repeat([scale_of(f, rows) ** -0.5 for f in factors], [f.width for f in factors])
+            basis = to_sparse(factors, rows)
+            basis.data *= units[basis.indices]
+            self.pair_basis = basis.astype(np.float32)
 
     def curve_offers(self, residuals: Residuals) -> Iterator[Offer]:
         if not self.curves:
@@ -119,17 +124,14 @@ class Screen:
 
     def _pair_sums(self, residuals: Residuals) -> tuple[np.ndarray, np.ndarray]:
         """The squared gradient and the curvature for each product of two centred features."""
-        basis: Any = self.pair_basis
-        units = np.repeat(
-            [scale_of(f, self.rows) ** -0.5 for f in self.factors], [f.width for f in self.factors]
-        ).astype(np.float32)
+        basis, width = self.pair_basis, self.pair_basis.shape[1]
         means = (residuals.curvature @ basis / residuals.curvature.sum()).astype(np.float32)
         slopes = (residuals.slope / np.sqrt(residuals.noise)).astype(np.float32)
-        gradients = np.zeros((slopes.shape[1], len(units), len(units)), np.float32)
+        gradients = np.zeros((slopes.shape[1], width, width), np.float32)
         stiffness = np.zeros(gradients.shape[1:])
         for start in range(0, self.rows.count, _BLOCK_ROWS):
             span = slice(start, start + _BLOCK_ROWS)
-            block = (basis[span].toarray() - means) * units
+            block = basis[span].toarray() - means
             for gradient, slope in zip(gradients, slopes[span].T, strict=True):
                 gradient += (block * slope[:, None]).T @ block
             squares = np.square(block) * np.sqrt(residuals.curvature[span, None], dtype=np.float32)
