@@ -19,7 +19,7 @@ _SEARCH_ROWS = 50_000
 _CHOOSING_ROWS = _SEARCH_ROWS * 5 // 4
 _ROWS_A_FEATURE = 20
 _FEWEST_SEARCH_ROWS = 40
-_WIDE = 1000  # features and rows, from which a whole path costs far more than it is worth
+_WIDE = 1000  # weights and rows, from which a whole path costs far more than it is worth
 _WIDE_VALIDATION_ROWS = 600
 _LEAST_GAIN = 0.005
 
@@ -88,8 +88,8 @@ class Chooser:
 
     def _tune(self, sample: Sample, splits: list[Split]) -> tuple[Tuning, AnyPredictor | None]:
         terms = self.linear.terms
-        features = sum(term.width for term in terms)
-        if self.learner.curves and self.rule == "best" and min(features, len(sample)) > _WIDE:
+        weights = sum(term.width for term in terms) * max(sample.classes - 1, 1)
+        if self.learner.curves and self.rule == "best" and min(weights, len(sample)) > _WIDE:
             enough = np.searchsorted(
                 np.cumsum([len(rows) for _, rows in splits]), _WIDE_VALIDATION_ROWS
             )

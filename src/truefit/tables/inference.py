@@ -24,6 +24,7 @@ from truefit.tables.values import dates, labels, numbers
 from truefit.tables.values.cells import as_text, is_coded, is_textual
 
 SAMPLE = 2000  # cells, by which a type is guessed
+_LIKE_A_NUMBER = r"^[^\p{L}\d]{0,20}\d.{0,40}$"
 _SHORT_WITH_DIGIT = r"^\D{0,20}\d.{0,40}$"
 _TWO_PARTS = r"(?i)\d\D+\d|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"  # as any date has
 _SENTINELS = (-99, -200, -999, -9999)
@@ -176,26 +177,31 @@ class Typist:
             and keys & {*labels.FALSE}
         ):
             return "boolean"
+
         # Skip the parsers where few cells could pass them.
-        if sample.str.contains(_SHORT_WITH_DIGIT).sum() > 0.1 * len(sample):
+        def common(pattern: str) -> bool:
+            return sample.str.contains(pattern).sum() > 0.1 * len(sample)
+
+        numeric = pl.Series([False])
+        if common(_LIKE_A_NUMBER):
             unit = numbers.common_unit(distinct)
             readable = [numbers.read_numbers(sample, mark, unit)[0].is_not_null() for mark in ".,"]
             numeric = max(readable, key=pl.Series.sum)
             if _mostly(sample, numeric):
                 return _numeric_kind(sample.filter(numeric))
-            timely = sample.str.contains(_TWO_PARTS).sum() > 0.1 * len(sample)
-            if timely and _mostly(sample, dates.parse_times(sample).is_not_null()):
+        if common(_SHORT_WITH_DIGIT) and common(_TWO_PARTS):
+            if _mostly(sample, dates.parse_times(sample).is_not_null()):
                 return "time"
-            if timely and any(
+            if any(
                 _mostly(sample, dates.parse_dates(sample, o).is_not_null()) for o in ("dmy", "mdy")
             ):
                 return "date"
-            if 2 * int(numeric.sum()) > len(sample) and len(distinct) > 10:
-                self.table.notes.append(
-                    f"Column {sample.name!r} mixes numbers with cells such as "
-                    f"{listing(sample.filter(~numeric).head(1))}, so it is not read as numbers; "
-                    f"--type {sample.name}=number would."
-                )
+        if 2 * int(numeric.sum()) > len(sample) and len(distinct) > 10:
+            self.table.notes.append(
+                f"Column {sample.name!r} mixes numbers with cells such as "
+                f"{listing(sample.filter(~numeric).head(1))}, so it is not read as numbers; "
+                f"--type {sample.name}=number would."
+            )
         return "text" if _is_prose(sample, distinct) else "category"
 
     def _with_style(self, column: Column, cells: pl.Series) -> Column:

@@ -113,7 +113,7 @@ class PlainReader:
             return None
         if source.numeric:
             matrix = np.vstack([source.numbers, matrix]) if numbers else source.numbers
-        if (np.abs(matrix) > LARGEST).any():
+        if (matrix > LARGEST).any() or (matrix < -LARGEST).any():
             return None
         names, others = [*source.numeric, *numbers], {}
         if rest := self.names.difference(names, labels):

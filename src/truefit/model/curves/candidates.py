@@ -19,6 +19,7 @@ _PAIR_PIECES = 3, 8
 _PAIR_LEVELS = 32
 _PAIR_WIDTH = 400
 _CURVE_HURDLE, _PAIR_HURDLE = 0.0, 1.0  # in log evidence; there are many more pairs
+_SURPRISE = 5.0
 _STRENGTHS = 4.0 ** np.arange(-1, 7)  # candidate penalties, times the noise
 _BLOCK_ROWS = 4096
 
@@ -30,8 +31,8 @@ class Offer(NamedTuple):
 
     @property
     def beyond_chance(self) -> bool:
-        """Among m useless terms, the largest Bayes factor seldom reaches m."""
-        return self.gain > np.log(self.rivals)
+        """Among m useless terms, the chance of a Bayes factor above k·m is at most 1/k."""
+        return self.gain > np.log(_SURPRISE * self.rivals)
 
 
 def curves_of(term: Term, rows: Rows) -> list[Spline]:
@@ -89,7 +90,9 @@ class Screen:
         self.curves, self.factors, self.rows = curves, factors, rows
         self.pair_basis: Any = None
         if factors:  # free of units, which could overflow single precision
-            units = np.repeat([scale_of(f, rows) ** -0.5 for f in factors], [f.width for f in factors])
+            units = np.repeat(
+                [scale_of(f, rows) ** -0.5 for f in factors], [f.width for f in factors]
+            )
             basis = to_sparse(factors, rows)
             basis.data *= units[basis.indices]
             self.pair_basis = basis.astype(np.float32)

@@ -9,7 +9,7 @@ import numpy as np
 from truefit.tables.terms.base import Slots, Term
 from truefit.tables.terms.inputs import Input, Rows
 
-_BLOCK_NUMBERS = 1 << 21
+_BLOCK_NUMBERS = 1 << 17  # which stay in the cache
 
 
 @dataclass(frozen=True)
