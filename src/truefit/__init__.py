@@ -50,7 +50,7 @@ _HOMES = {
     "TableEncoder": "tables.transformers",
     "TextEmbedder": "tables.transformers",
     "TableModel": "model.table_model",
-    "compare": "model.comparison",
+    "compare": "model.comparing.comparison",
     "fit": "model.training",
     "load": "model.file",
     "save": "model.file",

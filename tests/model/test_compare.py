@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from truefit import InputError, compare
-from truefit.model import comparison
+from truefit.model.comparing import comparison
 from truefit.model.sample import Sample
 from truefit.tables.terms.inputs import Rows
 
@@ -71,8 +71,16 @@ def test_a_long_table_is_sampled_and_slow_models_are_skipped():
     assert (result.rows, result.folds) == (40_000, 2)
     assert abs(result.sampled_rows - 15_000) < 500
     assert list(result.skipped) == ["svm"]
+    assert "poisson" not in [model.name for model in result.models]
+    assert result.recommended.name == "linear"  # the plainest of those with one feature
     assert "would be slow" in result.skipped["svm"]
     assert result.best.score == pytest.approx(1, abs=3 * result.best.standard_error)
+
+
+def test_poisson_regression_enters_for_counts_and_wins_where_effects_multiply():
+    frame = table(300, 2)
+    counts = np.random.default_rng(0).poisson(np.exp(2 + frame["x0"] + frame["x1"] / 2))
+    assert compare(frame.with_columns(y=counts), "y").recommended.name == "poisson"
 
 
 def test_a_fit_with_no_optimum_is_not_recommended():
@@ -87,6 +95,7 @@ def test_a_fit_with_no_optimum_is_not_recommended():
     [
         (50, {"models": "forest"}, "'forest' is not one of linear, auto"),
         (50, {"models": "logistic"}, "not for regression"),
+        (50, {"models": "poisson"}, "values below 0"),
         (50, {"rows": 0}, "--rows"),
         (6, {}, "too few rows"),
     ],

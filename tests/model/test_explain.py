@@ -91,6 +91,12 @@ def test_pairs_of_classes_explain_a_mean_margin(grades):
     np.testing.assert_allclose(total(model.explain(numbers, "mid")), features @ against / 2)
 
 
+def test_a_count_is_explained_on_the_scale_of_its_logarithm(shop):
+    visits = shop.select("size", "town", visits=pl.col("spend").abs().round()).head(200)
+    model = truefit.fit(visits, "visits", model="poisson")
+    np.testing.assert_allclose(np.exp(total(model.explain(visits))), model.predict(visits))
+
+
 def test_a_kernel_is_refused_and_an_older_file_is_explained(grades):
     with pytest.raises(InputError, match="Cannot explain a kernel SVM"):
         truefit.fit(grades.select("age", "size").head(40), "size", model="svm").explain(grades)

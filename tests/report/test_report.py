@@ -91,7 +91,7 @@ def test_the_default_model_has_every_section_after_saving(curved, tmp_path):
         (2, {"linear": True}, CLASSES + TUNED),
         (25, {"linear": True}, [*CLASSES, *TUNED, "By class", "(the rest)"]),
         (0, {"model": "lasso"}, [*TUNED, "Features in use"]),
-        (0, {"model": "unpenalised"}, ["No penalty", "Residuals"]),
+        (0, {"model": "unpenalised"}, ["No penalty", "Residuals", "Coefficients", "std. error"]),
         (3, {"model": "linear-svm", "multiclass": "ovo"}, [*CLASSES, *TUNED, " v band"]),
         (2, {"model": "svm"}, [*CLASSES, TUNED[0], "no path", "Köln"]),
     ],

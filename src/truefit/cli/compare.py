@@ -34,6 +34,7 @@ def compare(
         int, Option(metavar="N", help="Compare on a sample of N rows, if there are more.")
     ] = 50_000,
     seed: options.Seed = 0,
+    memory: options.Memory = None,
     json: options.Json = False,
     **reading: Any,
 ) -> None:
@@ -57,6 +58,7 @@ def compare(
             text_encoder=text_encoder,
             rows=rows,
             seed=seed,
+            memory=memory,
             **reading,
         )
     if json:

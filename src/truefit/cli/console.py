@@ -17,7 +17,7 @@ _LOG_SECONDS = 5.0
 
 
 def tell(message: str) -> None:
-    from truefit.model.text import printable
+    from truefit.text import printable
 
     print(printable(message), file=sys.stderr)
 
@@ -53,7 +53,7 @@ def _finite(value: Any) -> Any:
 @contextmanager
 def working() -> Iterator[None]:
     """Show how long work is getting on: in place on a terminal, a line now and then in a log."""
-    from truefit.model.text import printable
+    from truefit.text import printable
 
     started, done, status = time.monotonic(), threading.Event(), ["Starting"]
     live = sys.stderr.isatty()

@@ -13,13 +13,13 @@ import polars as pl
 from truefit.cli import console
 from truefit.errors import InputError
 from truefit.model import file
-from truefit.model.text import aligned, printable
 from truefit.tables.files.atomic import replacing
 from truefit.tables.files.writing import write_table
 from truefit.tables.table import ReadOptions, counted, listing
 from truefit.tagging.conll import Conll, read_file
 from truefit.tagging.scores import tagging_scores
 from truefit.tagging.tagger import SequenceTagger
+from truefit.text import aligned, printable
 
 _TABLES = {".csv", ".parquet", ".json", ".jsonl", ".ndjson", ".xlsx"}
 _HELD_OUT_RUNS = 100  # neighbouring sentences share their subject, so they are held out in runs

@@ -11,8 +11,8 @@ from truefit.model.predictor import AnyPredictor
 from truefit.model.sample import Sample, Split
 from truefit.model.scores import mean_and_error, row_losses
 from truefit.model.summary import Tuning
-from truefit.model.text import number
 from truefit.model.walk import walk
+from truefit.text import number
 
 _VALIDATION_ROWS = 2000  # folds are run until so many rows have been scored
 _SEARCH_ROWS = 50_000

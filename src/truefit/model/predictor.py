@@ -163,6 +163,14 @@ def likeliest(scores: np.ndarray) -> np.ndarray:
     return (scores[:, 0] > 0).astype(np.intp) if scores.shape[1] == 1 else scores.argmax(axis=1)
 
 
+def probabilities(scores: np.ndarray) -> np.ndarray:
+    if scores.shape[1] == 1:
+        return np.exp(log_probabilities(scores))
+    odds = scores - scores.max(axis=1, keepdims=True)
+    np.exp(odds, out=odds)
+    return np.divide(odds, odds.sum(axis=1, keepdims=True), out=odds)
+
+
 def log_probabilities(scores: np.ndarray) -> np.ndarray:
     if scores.shape[1] == 1:
         return -np.logaddexp(0, scores * (1.0, -1.0))

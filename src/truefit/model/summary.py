@@ -6,8 +6,8 @@ from typing import Any
 
 from truefit.certificate import Certificate
 from truefit.inference.summary import FitSummary
-from truefit.model.text import aligned, number, printable
 from truefit.tables.table import counted, listing
+from truefit.text import aligned, number, printable
 
 METRICS = {"rmse": "RMSE", "mae": "MAE", "r2": "R²", "log_loss": "log loss", "auc": "AUC"}
 _MOST_COLUMNS = 120

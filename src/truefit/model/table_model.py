@@ -21,7 +21,7 @@ from truefit.model.predictor import (
     AnyPredictor,
     Predictor,
     likeliest,
-    log_probabilities,
+    probabilities,
     score_count,
 )
 from truefit.model.scores import Assessment
@@ -91,7 +91,7 @@ class TableModel:
         if not self.target.labels:
             raise InputError("A regression model has no probabilities.")
         scores = self.decision_function(data, **reading).reshape(-1, len(self.baseline))
-        return np.exp(log_probabilities(scores))
+        return probabilities(scores)
 
     def predict_interval(self, data: Any, level: float = 0.95, **reading: Any) -> np.ndarray:
         """Rows × 2: the limits within which that share of such rows' targets lies."""
@@ -214,9 +214,8 @@ class TableModel:
         if self.target.classes is None:
             results = {"prediction": pl.Series(scores[:, 0])}
         else:
-            logs = log_probabilities(scores)
             results = {"prediction": to_series(self.target.classes).gather(likeliest(scores))}
-            for label, chances in zip(self.target.labels, np.exp(logs.T), strict=True):
+            for label, chances in zip(self.target.labels, probabilities(scores).T, strict=True):
                 results[f"probability_{label}"] = pl.Series(chances)
         if intervals:
             results |= intervals(rows, scores, table.notes)

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from truefit.model.text import number
 from truefit.report.markup import Markup, join, tag
 from truefit.report.scales import Scale
+from truefit.text import number
 
 COLOURS = 8  # in the style sheet, as c0, c1 and so on
 _WIDTH, _HEIGHT, _RIGHT, _TOP = 340, 185, 14, 8

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from truefit.model.insight.figures import Bars, Grid, Profile, Trace
-from truefit.model.text import number
 from truefit.report.charts import Plot, bars, card, colours, heat, legend
 from truefit.report.markup import Markup, join, tag
 from truefit.report.scales import Scale
+from truefit.text import number
 
 _FEW_POINTS = 13
 

@@ -7,14 +7,14 @@ from typing import Any
 
 import truefit
 from truefit.inference.summary import FitSummary
+from truefit.model.comparing.standings import Comparison
 from truefit.model.insight.figures import Figures
-from truefit.model.standings import Comparison
 from truefit.model.summary import METRICS, Effect, HeldOut, Summary
-from truefit.model.text import number
 from truefit.report import effects, held_out, tuning
 from truefit.report.charts import cards, meter
 from truefit.report.markup import Markup, join, table, tag
 from truefit.tables.table import counted, listing
+from truefit.text import number
 
 _MOST_EFFECTS = 15
 _MOST_COLUMNS = 40  # before the rest fold away

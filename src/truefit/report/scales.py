@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from truefit.model.text import quantity
+from truefit.text import quantity
 
 _MONTH_STARTS = {0: "Jan", 59: "Mar", 120: "May", 181: "Jul", 243: "Sep", 304: "Nov"}
 _SUFFIXES = {1e12: "T", 1e9: "G", 1e6: "M", 1e3: "k"}

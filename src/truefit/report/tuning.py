@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from truefit.model.summary import Tuning
-from truefit.model.text import number
 from truefit.report.charts import COLOURS, Plot, card, colours, legend
 from truefit.report.markup import Markup
 from truefit.report.scales import Scale
+from truefit.text import number
 
 _FEW_POINTS = 25
 

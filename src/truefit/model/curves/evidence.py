@@ -12,7 +12,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from truefit import threads
-from truefit.model.predictor import log_probabilities
+from truefit.model.predictor import probabilities
 from truefit.model.sample import Sample
 from truefit.problem import Data
 from truefit.tables.features import spans
@@ -52,7 +52,7 @@ class Residuals:
         if not sample.classes:
             slope = weight[:, None] * (sample.y[:, None] - scores)
             return cls(scores - scores.mean(), slope, weight, 1, False)
-        chances = np.exp(log_probabilities(scores))
+        chances = probabilities(scores)
         slope = (sample.y[:, None] == np.arange(sample.classes)) - chances
         spread = (chances * (1 - chances)).sum(axis=1) / (
             2 if sample.classes == 2 else sample.classes - 1

@@ -7,11 +7,11 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from truefit.model.text import quantity
 from truefit.tables.columns import Column
 from truefit.tables.terms.base import Term
 from truefit.tables.terms.inputs import Input, Rows
 from truefit.tables.terms.levels import Levels
+from truefit.text import quantity
 
 _FACETS = {
     "day of year": ("time of year", "season"),

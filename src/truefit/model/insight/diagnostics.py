@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from truefit.model.insight.figures import FEWEST_ROWS, MOST_CLASSES, Errors, Roc, Verdicts
-from truefit.model.predictor import log_probabilities
+from truefit.model.predictor import probabilities
 from truefit.model.sample import Sample
 from truefit.model.scores import roc_curve
 
@@ -18,7 +18,7 @@ def diagnose(test: Sample, scores: np.ndarray, labels: Sequence[str]) -> Errors 
     if len(test) < FEWEST_ROWS:
         return None
     if labels:
-        return _verdicts(test.y, np.exp(log_probabilities(scores)), test.weights, labels)
+        return _verdicts(test.y, probabilities(scores), test.weights, labels)
     return _errors(scores[:, 0], test.y - scores[:, 0], test.weights)
 
 

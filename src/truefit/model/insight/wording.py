@@ -6,9 +6,9 @@ from truefit.model.insight.axes import Axis
 from truefit.model.insight.figures import Grid
 from truefit.model.insight.profiles import Amounts, largest, vocabulary
 from truefit.model.insight.shares import Share
-from truefit.model.text import number, quantity
 from truefit.tables.table import listing
 from truefit.tables.terms.numeric import Missing, Slope
+from truefit.text import number, quantity
 
 
 def of_one(axis: Axis, share: Share, amounts: Amounts) -> str:

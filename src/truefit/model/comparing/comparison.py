@@ -12,16 +12,18 @@ import numpy as np
 
 from truefit import progress, threads
 from truefit.errors import ConvergenceWarning, InputError
-from truefit.model.catalogue import vary
+from truefit.model.catalogue import find_learners, vary
 from truefit.model.choice import Chooser
-from truefit.model.contenders import CONTENDERS, Contender, Shape, find_contenders
+from truefit.model.comparing.contenders import CONTENDERS, Contender, Shape, find_contenders
+from truefit.model.comparing.standings import Comparison, Standing
 from truefit.model.leaks import leak_warnings
 from truefit.model.learners import ROUGH, Learner, Recipe
 from truefit.model.predictor import AnyPredictor, Predictor
-from truefit.model.preparation import Roles, prepare
+from truefit.model.preparation import Roles
 from truefit.model.sample import Folds, Sample
 from truefit.model.scores import constant_scores, mean_and_error, measure, row_losses
-from truefit.model.standings import Comparison, Standing
+from truefit.model.streaming.fitting import Job, prepared
+from truefit.model.streaming.source import Limits
 from truefit.tables.encoding import TextOptions, learn_all_terms
 from truefit.tables.table import ReadOptions, warn_of
 from truefit.tables.terms.base import Term
@@ -57,6 +59,7 @@ def compare(
     text_encoder: str | None = None,
     rows: int = SAMPLE_ROWS,
     seed: int = 0,
+    memory: str | int | None = None,
     **reading: Any,
 ) -> Comparison:
     """Score the applicable models on the same folds, and recommend the simplest good one.
@@ -74,9 +77,10 @@ def compare(
     contenders = find_contenders(models) or CONTENDERS
     text_options = TextOptions(text, text_size, text_encoder)
     roles = Roles(target, weight, group, drop, types or {})
-    table = prepare(data, roles, task, ReadOptions(**reading))
-    sample = table.sample.at_most(rows, seed)
-    sample = replace(sample, rows=sample.rows.detached())
+    job = Job(roles, task, ReadOptions(**reading), seed, find_learners("auto"), text_options, True)
+    with prepared(data, job, Limits(memory, None)) as table:
+        sample = table.sample.at_most(rows, seed)
+        sample = replace(sample, rows=sample.rows.detached())
     splits = sample.splits(_SCORED_ROWS, seed)
     if len(sample) < _FEWEST_ROWS or not splits:
         raise InputError(f"There are too few rows to compare models on: {len(sample)}.")
@@ -87,12 +91,14 @@ def compare(
     shape = Shape(len(folds.pairs[0][0]), sum(term.width for term in terms[0]), outputs)
     shared = vars(roles) | {"target": table.target.column.name, "task": task}
     shared |= {"text": text, "text_size": text_size, "text_encoder": text_encoder, "seed": seed}
+    shared |= {"memory": memory}
 
     standings, skipped = [], {}
     for contender in contenders:
-        if (learner := contender.learner(sample.classes > 0)) is None:
+        if (learner := contender.learner(sample)) is None:
             if models:
-                raise InputError(f"--models: {contender.name} is not for {table.target.task}.")
+                kind = table.target.task + " with values below 0" * bool(sample.y.min() < 0)
+                raise InputError(f"--models: {contender.name} is not for {kind}.")
         elif objection := contender.objection(shape):
             skipped[contender.name] = f"{objection}. Name it in --models to try it anyway."
         else:
@@ -116,11 +122,11 @@ def compare(
         target=table.target.column.name,
         task=table.target.task,
         metric="log_loss" if sample.classes else "rmse",
-        rows=len(table.sample),
+        rows=table.population.rows.total,
         sampled_rows=len(sample),
         scored_rows=len(folds.tested),
         folds=len(splits),
-        models=tuple(sorted(standings, key=lambda standing: float(f"{standing.score:.6g}"))),
+        tried=tuple(standings),
         baseline=_standing("baseline", "baseline", trivial, folds.tested),
         skipped=skipped,
         notes=tuple(table.notes),

@@ -4,8 +4,8 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from truefit.model.summary import METRICS
-from truefit.model.text import aligned, number, printable
 from truefit.tables.table import counted
+from truefit.text import aligned, number, printable
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Standing:
 
 @dataclass(frozen=True, repr=False)
 class Comparison:
-    """What `truefit.compare` returns. `models` run from the best score to the worst."""
+    """What `truefit.compare` returns."""
 
     target: str
     task: str
@@ -34,10 +34,15 @@ class Comparison:
     sampled_rows: int  # of which so many were used,
     scored_rows: int  # and so many scored
     folds: int
-    models: tuple[Standing, ...]
+    tried: tuple[Standing, ...]  # the plainer kinds first
     baseline: Standing
     skipped: dict[str, str]
     notes: tuple[str, ...]
+
+    @property
+    def models(self) -> list[Standing]:
+        """From the best score to the worst."""
+        return sorted(self.tried, key=lambda model: float(f"{model.score:.6g}"))
 
     @property
     def best(self) -> Standing:
@@ -46,12 +51,12 @@ class Comparison:
     @property
     def recommended(self) -> Standing:
         """The simplest within one standard error of the best. Any linear model beats a kernel."""
-        near = [model for model in self._sound if self._is_near(model)]
+        near = [model for model in self.tried if model in self._sound and self._is_near(model)]
         return min(near, key=lambda model: (model.unit != "feature", round(model.size)))
 
     @property
     def _sound(self) -> list[Standing]:
-        return [model for model in self.models if model.converged] or list(self.models)
+        return [model for model in self.models if model.converged] or self.models
 
     def _is_near(self, model: Standing) -> bool:
         return model.score <= self.best.score + self.best.standard_error
@@ -59,7 +64,8 @@ class Comparison:
     def to_dict(self) -> dict[str, Any]:
         choice = self.recommended
         verdict = {"best": self.best.name, "recommended": choice.name, "command": choice.command}
-        return asdict(self) | verdict
+        fields = {name: value for name, value in asdict(self).items() if name != "tried"}
+        return fields | {"models": list(map(asdict, self.models))} | verdict
 
     def heading(self) -> str:
         sample = f"a sample of {self.sampled_rows:,} of " * (self.sampled_rows < self.rows)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from truefit.errors import InputError
 from truefit.model.catalogue import LEARNERS, find_learners
 from truefit.model.learners import Learner
+from truefit.model.sample import Sample
 from truefit.tables.table import name_key
 
 _KERNEL_ROWS = 10_000
@@ -38,13 +39,19 @@ class Contender:
     def options(self) -> dict[str, Any]:
         return {"linear": True} if self.linear else {"model": self.model}
 
-    def learner(self, classify: bool) -> Learner | None:
-        return find_learners(self.model)[classify]
+    def learner(self, sample: Sample) -> Learner | None:
+        """None where the model is not for such a target."""
+        learner = find_learners(self.model)[sample.classes > 0]
+        return None if learner and learner.counts and sample.y.min() < 0 else learner
 
 
 def _without_penalty(shape: Shape) -> str:
     if 2 * shape.features > shape.rows:
         return f"{shape.rows:,} rows are too few for {shape.features:,} features with no penalty"
+    return _by_factoring(shape)
+
+
+def _by_factoring(shape: Shape) -> str:
     return _slow_with(shape.weights, _EXACT_WEIGHTS, "weights")
 
 
@@ -61,13 +68,16 @@ def _slow_with(count: int, most: int, noun: str) -> str:
     return f"it would be slow with {count:,} {noun}" * (count > most)
 
 
-# Among models of one size and score, the earlier is recommended. Any other `--model` can be named.
+# Among models of one size, the earlier is recommended. Any other `--model` can be named.
 CONTENDERS = (
     Contender("linear", "auto", linear=True),
     Contender("auto", "auto"),
     Contender("lasso", "lasso", objection=_along_a_path),
     Contender("elastic-net", "elastic-net", objection=_along_a_path),
     Contender("unpenalised", "unpenalised", objection=_without_penalty),
+    Contender("bayesian", "bayesian", objection=_by_factoring),
+    Contender("huber", "huber", objection=_by_factoring),
+    Contender("poisson", "poisson", objection=_by_factoring),
     Contender("linear-svm", "linear-svm", objection=_along_a_path),
     Contender("svm", "svm", objection=_with_a_kernel),
 )
