@@ -16,6 +16,8 @@ SELF_CONTAINED = [
             "certificates",
             "tuning",
             "svm",
+            "inference",
+            "adding-a-loss",
             "reports",
             "export",
             "choosing-a-model",

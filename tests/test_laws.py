@@ -40,6 +40,10 @@ MODELS = {
     "softmax": (tf.LogisticRegression(), 3),
     "unpenalised softmax": (tf.LogisticRegression(C=np.inf), 3),
     "reference softmax": (tf.LogisticRegression(reference_class=0), 3),
+    "standardized bayesian": (tf.BayesianRidge(standardize=True, tol=1e-10), 0),
+    "huber": (tf.HuberRegressor(alpha=3.0), 0),
+    "poisson": (tf.PoissonRegressor(alpha=0.05, l1_ratio=0.5), 0),
+    "unpenalised poisson": (tf.PoissonRegressor(alpha=0), 0),
 }
 UNITLESS = [
     name
@@ -54,7 +58,8 @@ seeds = pytest.mark.parametrize("seed", range(2))
 
 def setting(name, seed, **size):
     model, classes = MODELS[name]
-    return clone(model), *sample(seed, classes=classes, **size)
+    X, y = sample(seed, classes=classes, **size)
+    return clone(model), X, np.maximum(y - 2, 0) / 2 if "poisson" in name else y
 
 
 def fit(model, X, y, layout="dense", **more):
@@ -93,6 +98,9 @@ def test_2_units_never_decide_convergence_nor_an_unpenalised_prediction(name, la
 def test_3_scaling_the_target_scales_the_solution(name, layout, factor):
     model, X, y = setting(name, 0)
     plain, scaled = fit(model, X, y), fit(matched_penalty(model, factor), X, factor * y, layout)
+    if "poisson" in name:  # whose scores are logarithms
+        assert scaled.predict(LAYOUTS[layout](X)) / factor == pytest.approx(plain.predict(X))
+        return
     assert scaled.coef_ / factor == pytest.approx(plain.coef_, abs=1e-8)
     assert scaled.intercept_ / factor == pytest.approx(plain.intercept_, abs=1e-8)
 
@@ -101,6 +109,11 @@ def matched_penalty(model, factor):
     """An L1 term grows with the target, and an L2 term does not."""
     if isinstance(model, tf.LinearSVR):
         return clone(model).set_params(C=model.C * factor, epsilon=model.epsilon * factor)
+    if isinstance(model, tf.BayesianRidge):
+        return clone(model).set_params(alpha_2=1e-6 * factor**2, lambda_2=1e-6 * factor**2)
+    if isinstance(model, tf.HuberRegressor | tf.PoissonRegressor):
+        power = -1 if isinstance(model, tf.HuberRegressor) else 1
+        return clone(model).set_params(alpha=model.alpha * factor**power)
     if not (ratio := getattr(model, "l1_ratio", 0)):
         return model
     l1, l2 = model.alpha * ratio * factor, model.alpha * (1 - ratio)
@@ -207,7 +220,8 @@ def test_7_a_seed_fixes_the_model_and_threads_move_it_within_tolerance(name, siz
     if size[1] > size[0]:
         if name.startswith(("unpenalised", "bounded")):
             return  # there is no one optimum to agree on
-        X = sp.csr_array(X)
+        rows = 400 if "bayesian" in name else None  # it takes every principal axis
+        X, y = sp.csr_array(X[:rows]), y[:rows]
     with threadpool_limits(2):
         first, again = (clone(model).fit(X, y) for _ in range(2))
     with threadpool_limits(1):
