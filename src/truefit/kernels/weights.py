@@ -42,7 +42,8 @@ VALUES, EASES, SEEN, MOVED, TIMED = range(5)  # the rows of `row`, which is room
 class DenseWeights(NamedTuple):
     """Outputs × columns, padded to whole lanes. Each column is a group, if they are `grouped`.
 
-    `sums` and `paid` are empty if they are not needed.
+    `sums` and `paid` are empty if they are not needed. `plain` rows have no shift and no ease, and
+    their reach is not wanted.
     """
 
     weights: Array
@@ -52,14 +53,16 @@ class DenseWeights(NamedTuple):
     row: Array
     ease: Array
     grouped: bool
+    plain: bool
 
     def read(self, rows, row):
         count, reaches = rows.values.shape[1], spread_double(0.0)
         for at in range(0, count, LANES):
-            raw = load_double(rows.values, (row, at), count - at)
-            values = subtract(raw, load_double(rows.shift, (at,), count - at))
+            values = load_double(rows.values, (row, at), count - at)
+            if not self.plain:
+                values = subtract(values, load_double(rows.shift, (at,), count - at))
+                reaches = add(reaches, multiply(multiply(values, values), load(self.ease, (at,))))
             store(self.row, (VALUES, at), values)
-            reaches = add(reaches, multiply(multiply(values, values), load(self.ease, (at,))))
             if self.grouped:
                 store(self.row, (SEEN, at), multiply(values, load(self.factors, (SHRUNK, at))))
         return count, total(reaches), score(self, count, 0)
@@ -72,7 +75,8 @@ class DenseWeights(NamedTuple):
 
     def push(self, count, by, averaged):
         for at in range(0, count, LANES):
-            eased = multiply(load(self.row, (VALUES, at)), load(self.ease, (at,)))
+            eased = load(self.row, (VALUES, at))
+            eased = eased if self.plain else multiply(eased, load(self.ease, (at,)))
             moved = multiply(eased, _factors(self, INVERSE, at))
             store(self.row, (MOVED, at), moved)
             if averaged:

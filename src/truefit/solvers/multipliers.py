@@ -100,7 +100,9 @@ def _rounds(solve: Solve, problem: Problem, start: Array | None, goal: Goal) -> 
             coef, dual = found.coef, dual if found.dual is None else found.dual
             steps += found.certificate.iterations
             if (proven := given_dual(problem, coef, dual).gap) > goal.tol:
-                proven = min(proven, given_dual(problem, coef, balanced(data, dual)).gap)
+                other = given_dual(problem, coef, balanced(data, dual), keep=True)
+                if other.dual is not None and other.gap < proven:
+                    proven, dual = other.gap, other.dual
             before = best.certificate.gap if best else np.inf
             if best is None or proven < before:
                 method = f"{METHOD} with {found.certificate.method}"

@@ -212,12 +212,12 @@ class Descent:
         own = 1 + scaling.INTERCEPT_SHARE * self._reach * plan.rescale
         self._reach += own
         by_group = bool(plan.l2) or not plan.rescale
-        return scaling.Eases(
-            np.append(ease, own * plan.intercept), group, levels, plan.l2, by_group
-        )
+        plain = not (plan.rescale or plan.first is None or state.shift.any())
+        ease = np.append(ease, own * plan.intercept)
+        return scaling.Eases(ease, group, levels, plan.l2, by_group, plain)
 
     def _steps(self) -> Steps:
-        plan, state, reach, (ease, _, levels, _, _) = self.plan, self.state, self._reach, self.eases
+        plan, state, reach, (ease, _, levels, *_) = self.plan, self.state, self._reach, self.eases
         bend, steepness = self._curvature(), self._steepness()
         batch, first, horizon = min(plan.batch, len(self.rows)), plan.first, plan.horizon
         if first is None:

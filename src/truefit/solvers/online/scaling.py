@@ -27,6 +27,7 @@ class Eases(NamedTuple):
     levels: Array  # each group's ease
     l2: float
     by_group: bool  # whether every column's ease is its group's
+    plain: bool  # whether rows are taken as they are, and their sizes do not matter
 
 
 def spaced(rows: Array, most: int) -> Array:

@@ -59,7 +59,8 @@ class Team:
         weights, sums, paid = (self._arranged(part[self._own]) for part in _parts(state))
         common = weights, sums, paid, factors, aligned(5, longest)
         if shift is None:
-            return DenseWeights(*common, self._arranged(eases.columns[None])[0], len(levels) > 1)
+            ease = self._arranged(eases.columns[None])[0]
+            return DenseWeights(*common, ease, len(levels) > 1, eases.plain)
         ease, places = (
             eases.columns[: 0 if eases.by_group else -1],
             np.empty((2, longest), np.uint32),
