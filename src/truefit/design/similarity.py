@@ -21,6 +21,7 @@ from truefit.kernels.similarity import EXPONENTIAL, POWER, SIGMOID, STRIP, TILE,
 KERNELS = ("linear", "poly", "rbf", "laplacian", "sigmoid", "precomputed")
 SPARSE_BELOW = 0.25  # the share of entries at which skipping zeros beats BLAS
 WIDE = 80  # dense columns, from which BLAS is faster than our own loops
+FEW = 2000  # dense rows, up to which those loops would not repay compiling them
 FAR = 1e6  # a size at which the Gaussian's exponent would cancel in a product
 SHARED = 2**22  # products, from which a second thread is worth waking
 
@@ -162,7 +163,8 @@ class Kernel:
     def _tiled(self, first: Points, second: Points) -> bool:
         if self.name == "precomputed" or self._metric(first, second):
             return False
-        return not first.design.dense or (first.entries < WIDE and len(first) >= TILE)
+        many = len(first) >= TILE and max(first.design.shape[0], second.design.shape[0]) > FEW
+        return not first.design.dense or (first.entries < WIDE and many)
 
     def _fill(self, first: Points, second: Points, out: Array) -> None:
         if self.name == "precomputed":

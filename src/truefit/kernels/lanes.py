@@ -63,6 +63,29 @@ def load(_: Any, array: Any, position: Any) -> Any:
     return _Lanes(array.dtype)(array, _position(array)), emit
 
 
+def _mask(builder: Any, left: Any) -> Any:
+    places = ir.VectorType(_INT, LANES)(list(range(LANES)))
+    return builder.icmp_signed("<", places, _spread(builder, builder.trunc(left, _INT)))
+
+
+def _masked(builder: Any, verb: str, vector: Any, result: Any, given: list[Any]) -> Any:
+    kind = ir.FunctionType(result, [one.type for one in given])
+    name = f"llvm.masked.{verb}.v{LANES}{vector.element.intrinsic_name}.p0"
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), given)
+
+
+@intrinsic
+def store_some(_: Any, array: Any, position: Any, left: Any, value: Any) -> Any:
+    """Into an unpadded row that has so many `left`."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address = _address(context, builder, signature, arguments, value.vector)
+        given = [arguments[3], address, _INT(1), _mask(builder, arguments[2])]
+        _masked(builder, "store", value.vector, ir.VoidType(), given)
+
+    return types.void(array, _position(array), types.intp, _Lanes(array.dtype)), emit
+
+
 @intrinsic
 def load_double(_: Any, array: Any, position: Any, left: Any) -> Any:
     """From an unpadded row of floats or bytes that has so many `left`, with zeros beyond them."""
@@ -76,13 +99,8 @@ def load_double(_: Any, array: Any, position: Any, left: Any) -> Any:
             with then:
                 builder.store(builder.load(address, align=1), found)
             with otherwise:
-                places = ir.VectorType(_INT, LANES)(list(range(LANES)))
-                ends = _spread(builder, builder.trunc(arguments[2], _INT))
-                given = [address, _INT(1), builder.icmp_signed("<", places, ends), stored(None)]
-                kind = ir.FunctionType(stored, [one.type for one in given])
-                name = f"llvm.masked.load.v{LANES}{stored.element.intrinsic_name}.p0"
-                masked = cgutils.get_or_insert_function(builder.module, kind, name)
-                builder.store(builder.call(masked, given), found)
+                given = [address, _INT(1), _mask(builder, arguments[2]), stored(None)]
+                builder.store(_masked(builder, "load", stored, stored, given), found)
         widen = builder.fpext if isinstance(array.dtype, types.Float) else builder.uitofp
         return widen(builder.load(found), signature.return_type.vector)
 

@@ -9,7 +9,7 @@ There is a class for dense rows and one for scattered rows. Numba picks their me
 
     read    makes a shifted row ready for the others. Returns its length, x · ease · x, and the
             first output's score.
-    score   is an output's product with that row.
+    score   is a later output's product with that row.
     push    adds the eased row to each output's weights, times that output's entry of `by`.
     locate  gives an entry's cell among an output's weights, its group and its ease.
     fold    multiplies the factors in. Returns the sums of the weights' squares and sizes.
@@ -30,13 +30,14 @@ from truefit.kernels.lanes import (
     multiply,
     spread_double,
     store,
+    store_some,
     subtract,
     total,
 )
 from truefit.kernels.layouts import entry, span
 
 SHRUNK, SUMMED, INVERSE, DECAY, LEVEL = range(5)  # the rows of `factors`; decay is l2 · level
-VALUES, EASES, SEEN, MOVED, TIMED = range(5)  # the rows of `row`, which is room for one
+VALUES, EASES, SEEN, MOVED, TIMED, SCORES = range(6)  # the rows of `row`, which is room for one
 
 
 class DenseWeights(NamedTuple):
@@ -140,29 +141,29 @@ class ScatteredWeights(NamedTuple):
         for slot in range(shifted):
             size, term = _keep(self, np.uint64(slot), shift.columns[slot], self.row[VALUES, slot])
             reach, first = reach + size, first + term
+        outputs = self.weights.shape[1]
+        for k in range(1, outputs, LANES):
+            sums = spread_double(0.0)
+            for at in range(count):
+                weights = load_double(self.weights, (self.places[0, at], k), outputs - k)
+                sums = add(sums, multiply(spread_double(self.row[SEEN, at]), weights))
+            store(self.row, (SCORES, k - 1), sums)
         return count, reach, first
 
     def score(self, count, k):
-        product = 0.0
-        for at in range(count):
-            product += self.row[SEEN, at] * self.weights[self.places[0, at], k]
-        return product
+        return self.row[SCORES, k - 1]
 
     def push(self, count, by, averaged):
-        for at in range(count):
-            column, group = self.places[0, at], self.places[1, at]
-            moved = self.row[VALUES, at] * self.row[EASES, at] * self.factors[INVERSE, group]
-            timed = moved * self.factors[SUMMED, group]
-            self.row[MOVED, at], self.row[TIMED, at] = moved, timed
-            self.weights[column, 0] += by[0] * moved
-            if averaged:
-                self.sums[column, 0] -= by[0] * timed
-        for k in range(1, len(by)):
-            factor = by[k]
-            for at in range(count if factor else 0):
-                self.weights[self.places[0, at], k] += factor * self.row[MOVED, at]
+        for k in range(0, len(by), LANES):
+            left = len(by) - k
+            pushes = load_double(by, (k,), left)
+            for at in range(count):
+                cell, group = (np.intp(self.places[0, at]), k), self.places[1, at]
+                moved = self.row[VALUES, at] * self.row[EASES, at] * self.factors[INVERSE, group]
+                _add_some(self.weights, cell, left, moved, pushes, by[k])
                 if averaged:
-                    self.sums[self.places[0, at], k] -= factor * self.row[TIMED, at]
+                    timed = -moved * self.factors[SUMMED, group]
+                    _add_some(self.sums, cell, left, timed, pushes, by[k])
 
     def locate(self, at, k):
         return (self.places[0, at], k), self.places[1, at], self.row[EASES, at]
@@ -193,6 +194,17 @@ def _add_row(to: Array, k: int, factor: float, row: Array, which: int, count: in
     factors = spread_double(factor)
     for at in range(0, count, LANES):
         store(to, (k, at), add(load(to, (k, at)), multiply(factors, load(row, (which, at)))))
+
+
+@part
+def _add_some(
+    to: Array, cell: tuple[int, int], left: int, factor: float, lanes: Any, first: float
+) -> None:
+    if left == 1:
+        to[cell] += factor * first
+    else:
+        more = multiply(spread_double(factor), lanes)
+        store_some(to, cell, left, add(load_double(to, cell, left), more))
 
 
 @part

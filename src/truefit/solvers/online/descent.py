@@ -75,6 +75,7 @@ class Descent:
             if needed and not getattr(state, name).size:
                 setattr(state, name, np.zeros_like(state.weights))
         self._measure()
+        self._shared = 0.0
         self.eases = self._eases()
         self.steps, self.cut = self._steps(), state.cut
         self._teams, self._penalty = self._form_teams(state), np.nan
@@ -203,7 +204,9 @@ class Descent:
     def _eases(self) -> scaling.Eases:
         plan, state, width = self.plan, self.state, len(self.state.shift)
         if plan.rescale:
-            ease, group, levels = scaling.eases(state.sizes, plan.l2 / self._steepness())
+            known = state.sizes, state.totals[0], plan.l2 / self._steepness()
+            self._shared = scaling.shared_size(*known) if plan.l2 else 0.0
+            ease, group, levels = scaling.eases(*known, self._shared)
         else:
             ease, group, levels = np.ones(width), np.zeros(width, np.uint32), np.ones(1)
         if self.feed.design.dense and len(levels) > 1:
@@ -220,6 +223,7 @@ class Descent:
         plan, state, reach, (ease, _, levels, *_) = self.plan, self.state, self._reach, self.eases
         bend, steepness = self._curvature(), self._steepness()
         batch, first, horizon = min(plan.batch, len(self.rows)), plan.first, plan.horizon
+        power = plan.power
         if first is None:
             if batch > 1 and not state.top_share:
                 sample = scaling.spaced(self.rows, max(1024, 4 * batch))
@@ -229,12 +233,15 @@ class Descent:
             share = state.top_share + (1 - state.top_share) / batch
             bold = BOLDNESS if plan.batch == 1 and self.loss.classes else 1.0
             first = 1 / (steepness * reach * share / bold + plan.l2 * levels.max())
-            if horizon is None:
+            if horizon is None and self._shared:  # it soon falls as the penalty's curvature asks
+                first *= 4
+                horizon, power = 1.5 / (first * plan.l2 * levels.max()), 1.0
+            elif horizon is None:
                 horizon = HORIZON * (1 + float(state.sizes[0].sum()) / state.totals[0] * share)
         return Steps(
             first=float(first),
             horizon=float(horizon or 1),
-            power=plan.power,
+            power=power,
             damping=float(bend) if plan.first is None else 0.0,
             usual=float(steepness * reach / batch) if plan.first is None else 0.0,
             batch=batch,

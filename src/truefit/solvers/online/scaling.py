@@ -64,15 +64,29 @@ def measure(feed: Feed, rows: Array) -> Array:
     return np.add(*threads.parallel(share, np.array_split(rows, 2)))
 
 
-def eases(sizes: Array, floor: float) -> tuple[Array, Array, Array]:
-    """Each column's ease and its group, and each group's ease. `floor` stands for the L2 penalty.
+def shared_size(sizes: Array, rows: float, floor: float) -> float:
+    """The mean square of the rare columns that the L2 penalty bends more than the rows do, if they
+    hold much of X, as words do. Otherwise zero. `floor` stands for that penalty.
 
-    With such a penalty, eases are rounded to powers of four, so that few groups shrink alike.
+    Such columns all have the penalty's curvature, so they are best served by one ease.
+    """
+    counts, squares, _ = sizes
+    ruled = (squares < floor * rows) & (20 * counts < rows)
+    entries = counts @ ruled
+    return float(squares @ ruled / entries) if 3 * entries > counts.sum() else 0.0
+
+
+def eases(sizes: Array, rows: float, floor: float, shared: float) -> tuple[Array, Array, Array]:
+    """Each column's ease and its group, and each group's ease. 
+
+    With an L2 penalty, eases are rounded to powers of four, so that few groups shrink alike.
     """
     counts, squares, _ = sizes
     typical = np.divide(squares, counts, out=np.ones(len(counts)), where=squares > 1e-280)
     if not floor:
         return 1 / typical, np.zeros(len(counts), np.uint32), np.ones(1)
+    if shared:
+        typical = np.where((squares < floor * rows) | (typical < shared), shared, typical)
     typical += floor
     powers = (typical.view(np.int64) + (2 << 52)) >> 53  # half the exponent, which is biased
     present = np.bincount(powers) > 0

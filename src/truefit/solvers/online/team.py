@@ -57,7 +57,7 @@ class Team:
         factors[SHRUNK] = factors[INVERSE] = 1
         factors[DECAY, : len(levels)], factors[LEVEL, : len(levels)] = eases.l2 * levels, levels
         weights, sums, paid = (self._arranged(part[self._own]) for part in _parts(state))
-        common = weights, sums, paid, factors, aligned(5, longest)
+        common = weights, sums, paid, factors, aligned(6, max(longest, self._size))
         if shift is None:
             ease = self._arranged(eases.columns[None])[0]
             return DenseWeights(*common, ease, len(levels) > 1, eases.plain)
