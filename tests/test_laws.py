@@ -45,6 +45,11 @@ MODELS = {
     "poisson": (tf.PoissonRegressor(alpha=0.05, l1_ratio=0.5), 0),
     "unpenalised poisson": (tf.PoissonRegressor(alpha=0), 0),
 }
+# The other laws apply to these only in part: see tests/online.
+ONLINE = {
+    f"descent in batches of {size}": (tf.SGDRegressor(batch_size=size, max_iter=1, tol=None), 0)
+    for size in (1, None)
+}
 UNITLESS = [
     name
     for name in MODELS
@@ -57,7 +62,7 @@ seeds = pytest.mark.parametrize("seed", range(2))
 
 
 def setting(name, seed, **size):
-    model, classes = MODELS[name]
+    model, classes = (MODELS | ONLINE)[name]
     X, y = sample(seed, classes=classes, **size)
     return clone(model), X, np.maximum(y - 2, 0) / 2 if "poisson" in name else y
 
@@ -199,11 +204,11 @@ def test_5_and_7_chunks_and_threads_change_nothing(name, layout, monkeypatch):
             assert fit(model, X, y, layout).coef_ == pytest.approx(whole.coef_, abs=1e-8)
 
 
-@every_model
+@pytest.mark.parametrize("name", MODELS | ONLINE)
 @pytest.mark.parametrize("layout", ["dense", "polars"])
 def test_6_large_inputs_are_not_copied(name, layout):
     model, X, y = setting(name, 7, rows=150_000, columns=50)
-    fit(model, X[:500], y[:500], layout)  # compiling allocates too
+    model.fit(LAYOUTS[layout](X[:500]), y[:500])  # compiling allocates too
     stored = LAYOUTS[layout](X)
     with threadpool_limits(2):
         tracemalloc.start()

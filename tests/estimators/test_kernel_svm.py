@@ -7,12 +7,14 @@ from samples import LAYOUTS, base, sample
 from sklearn import svm
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
-from sklearn.datasets import load_svmlight_file, make_blobs, make_circles
+from sklearn.datasets import load_digits, load_svmlight_file, make_blobs, make_circles
 from sklearn.metrics import log_loss
-from sklearn.metrics.pairwise import laplacian_kernel, rbf_kernel
+from sklearn.metrics.pairwise import laplacian_kernel, pairwise_kernels, rbf_kernel
 from threadpoolctl import threadpool_limits
 
 import truefit as tf
+from truefit.design import as_design
+from truefit.design.similarity import Kernel
 
 KERNELS = [{}, {"kernel": "linear"}, {"kernel": "poly", "coef0": 1.0}, {"gamma": "auto", "C": 20}]
 
@@ -94,6 +96,39 @@ def test_laplacian_and_precomputed_kernels(scheme, layout):
     expected = given.decision_function(laplacian_kernel(new, X, gamma=0.2))
     assert model.decision_function(new) == pytest.approx(expected, abs=1e-5)
     assert given.certificate_.measure == "duality gap"
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("rbf", {"gamma": 0.05}),
+        ("rbf", {"gamma": 300.0}),
+        ("sigmoid", {"gamma": 0.3, "coef0": -1.0}),
+        *(("poly", {"gamma": 0.1, "coef0": 1.0, "degree": degree}) for degree in (2, 7, 9)),
+    ],
+)
+@pytest.mark.parametrize("shape", [(2100, 7, 1), (150, 90, 1), (150, 40, 0.1), (150, 3000, 0.01)])
+def test_kernel_values_by_every_route(name, options, shape):
+    X = sample(0, *shape[:2], density=shape[2])[0]
+    kernel, design = Kernel(name, **options), as_design(X)
+    points, some = kernel.points(design, kernel.frame(design)), np.arange(140, 0, -2)
+    expected = pairwise_kernels(X[some], X, name, **options)
+    close = {"rtol": 1e-10, "atol": 1e-13}
+    np.testing.assert_allclose(kernel.between(points[some], points), expected, **close)
+    for coefs in (np.eye(70)[:2] + 1, np.eye(70)[:11] + 1):
+        error = kernel.times(coefs, points[some], points) - coefs @ expected
+        assert (np.abs(error) <= 1e-10 * (1 + coefs @ np.abs(expected))).all()
+
+
+@pytest.mark.parametrize("layout", ["dense", "csr"])
+def test_small_linear_pairs_are_libsvms_also_beside_a_timestamp(layout):
+    X, y = (part[:500] for part in load_digits(return_X_y=True))
+    expected = svm.SVC(kernel="linear", decision_function_shape="ovo", tol=1e-9).fit(X, y)
+    moved = LAYOUTS[layout](X + 1.7e9 * (np.arange(64) == 20))
+    model = tf.SVC(kernel="linear", decision_function_shape="ovo").fit(moved, y)
+    assert model.certificate_.method == "working-set SMO"
+    assert model.coef_ == pytest.approx(expected.coef_, abs=1e-6)
+    assert model.decision_function(moved) == pytest.approx(expected.decision_function(X), abs=1e-4)
 
 
 def test_kernel_crammer_singer_with_a_linear_matrix_is_the_linear_one():

@@ -77,6 +77,25 @@ def test_no_method_claims_more_than_is_true(name, max_iter, dual, monkeypatch):
     assert model.certificate_.converged or max_iter
 
 
+@pytest.mark.parametrize("name", [name for name in MODELS if "l1" not in name and "cr" not in name])
+@pytest.mark.parametrize("store", [np.array, sp.csr_array])
+def test_running_sums_from_a_sampled_start_reach_the_general_methods_optimum(
+    name, store, monkeypatch
+):
+    model, classes = MODELS[name]
+    X, y = sample(2, 9000, 10, classes)
+    weights = np.random.default_rng(0).integers(0, 3, len(y))
+    found = clone(model).fit(store(X), y, weights)
+    assert found.certificate_.method == "piecewise Newton"
+    assert found.certificate_.converged
+    monkeypatch.setattr(choose, "margin_solvers", lambda _: [])
+    ours, best = (
+        stated(model, X, y, weights, cp.Constant(np.atleast_2d(m.coef_)), m.intercept_[None]).value
+        for m in (found, clone(model).set_params(tol=1e-9).fit(X, y, weights))
+    )
+    assert 1 - best / ours <= found.certificate_.gap + 1e-12
+
+
 @pytest.mark.parametrize("loss", ["hinge", "squared_hinge"])
 def test_timestamps_give_the_fit_of_a_scaled_copy(loss):
     random = np.random.default_rng(0)

@@ -10,6 +10,7 @@ from oracles import minimise, objective
 from samples import base, sample
 from sklearn.base import clone
 from sklearn.datasets import load_breast_cancer, load_diabetes
+from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.utils.estimator_checks import (
     check_dataframe_column_names_consistency,
     check_estimator,
@@ -72,6 +73,22 @@ def test_rescaled_steps_minimise_the_objective_in_raw_units(kind, classes, ratio
     best = objective(kind, X, y, *minimise(kind, X, y, **penalty), **penalty)
     assert objective(kind, X, y, model.coef_, model.intercept_, **penalty) < 1.005 * best
     assert (model.coef_[..., 2] == 0).all() == (ratio > 0)
+
+
+def test_rare_words_under_a_penalty_settle_in_five_passes():
+    random = np.random.default_rng(0)
+    owners, drawn = np.arange(4000).repeat(30), (20_000 ** random.random(120_000)).astype(int)
+    X = TfidfTransformer().fit_transform(sp.csr_array((np.ones(120_000), (owners, drawn))))
+    y = X @ random.standard_normal(X.shape[1]) + 0.3 * random.standard_normal(4000) > 0
+    values = [
+        np.logaddexp(0, (1 - 2 * y) * m.fit(X, y).decision_function(X)).mean()
+        + 0.5e-3 * np.square(m.coef_).sum()
+        for m in (
+            tf.SGDClassifier("log_loss", alpha=1e-3, max_iter=5, tol=None),
+            tf.LogisticRegression(C=1e3 / 4000),
+        )
+    ]
+    assert values[0] < 1.001 * values[1]
 
 
 def test_strong_shrinking_leaves_the_intercept_alone():

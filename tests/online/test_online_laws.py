@@ -1,6 +1,5 @@
 """The laws, as far as they apply to learning by steps."""
 
-import tracemalloc
 
 import numpy as np
 import polars as pl
@@ -97,20 +96,6 @@ def test_5_categories_equal_their_one_hot_columns(name):
         assert model.fit(pl.DataFrame(frame), y).coef_ == pytest.approx(expected, abs=1e-8)
 
 
-@pytest.mark.parametrize("layout", ["read-only", "fortran", "polars"])
-@pytest.mark.parametrize("batch", [1, None])
-def test_6_large_inputs_are_not_copied(layout, batch):
-    X, y = sample(7, rows=150_000, columns=50)
-    stored = LAYOUTS[layout](X)
-    model = tf.SGDRegressor(max_iter=1, tol=None, batch_size=batch).fit(stored, y)  # compiles
-    with threadpool_limits(2):
-        tracemalloc.start()
-        model.fit(stored, y)
-        peak = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
-    assert peak < 0.6 * X.nbytes
-
-
 @every_model
 def test_7_a_seed_fixes_the_model_whatever_the_threads(name):
     model, X, y = setting(name, 8, rows=20_000, columns=60)
@@ -128,3 +113,12 @@ def test_columns_that_are_always_zero_change_nothing():
     wide = sp.hstack([sp.csr_array(X), sp.csr_array((len(y), 2_000_000))], format="csr")
     model = tf.SGDClassifier("log_loss", penalty="elasticnet", average=True, max_iter=1, tol=None)
     assert model.fit(wide, y).coef_[:, :6] == pytest.approx(model.fit(X, y).coef_, abs=1e-3)
+
+
+@pytest.mark.parametrize("store", [np.float32, np.uint8, sp.csr_array])
+def test_5_many_columns_and_classes_in_any_storage(store):
+    """Both counts leave a part of the kernels' last lanes unused."""
+    X, y = sample(10, rows=300, columns=37, classes=19, density=0.4)
+    X = np.round(20 * np.abs(X))
+    model = tf.SGDClassifier("log_loss", penalty="elasticnet", average=True, max_iter=3, tol=None)
+    assert model.fit(store(X), y).coef_ == pytest.approx(clone(model).fit(X, y).coef_, abs=1e-10)

@@ -15,8 +15,9 @@ from truefit.kernels.rules import RowRule
 from truefit.losses import Loss
 from truefit.problem import NotFinite
 from truefit.solvers.online import scaling
-from truefit.solvers.online.descent import NEVER, Descent, Diverged, Plan
+from truefit.solvers.online.descent import Descent, Diverged
 from truefit.solvers.online.state import OnlineState
+from truefit.solvers.online.steps import NEVER, Plan
 from truefit.solvers.online.stopping import History, Stopping, run
 
 Targets = tuple[Array, Array | None, Loss]

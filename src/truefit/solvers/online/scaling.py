@@ -72,12 +72,13 @@ def shared_size(sizes: Array, rows: float, floor: float) -> float:
     """
     counts, squares, _ = sizes
     ruled = (squares < floor * rows) & (20 * counts < rows)
-    entries = counts @ ruled
-    return float(squares @ ruled / entries) if 3 * entries > counts.sum() else 0.0
+    entries, total = counts @ ruled, squares @ ruled
+    felt = 4 * floor * rows > total / rows  # within about a pass
+    return float(total / entries) if felt and 3 * entries > counts.sum() else 0.0
 
 
 def eases(sizes: Array, rows: float, floor: float, shared: float) -> tuple[Array, Array, Array]:
-    """Each column's ease and its group, and each group's ease. 
+    """Each column's ease and its group, and each group's ease.
 
     With an L2 penalty, eases are rounded to powers of four, so that few groups shrink alike.
     """
