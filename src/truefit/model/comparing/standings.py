@@ -7,6 +7,8 @@ from truefit.model.summary import METRICS
 from truefit.tables.table import counted
 from truefit.text import aligned, number, printable
 
+_SAME_SIZE = 1.1  # up to this ratio, the plainer kind of model is the simpler
+
 
 @dataclass(frozen=True)
 class Standing:
@@ -52,7 +54,9 @@ class Comparison:
     def recommended(self) -> Standing:
         """The simplest within one standard error of the best. Any linear model beats a kernel."""
         near = [model for model in self.tried if model in self._sound and self._is_near(model)]
-        return min(near, key=lambda model: (model.unit != "feature", round(model.size)))
+        near = [model for model in near if model.unit == "feature"] or near
+        least = min(model.size for model in near)
+        return next(model for model in near if model.size <= _SAME_SIZE * least)
 
     @property
     def _sound(self) -> list[Standing]:
