@@ -4,8 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from truefit.arrays import Array
+from truefit.arrays import Array, inner
 from truefit.caching import cached_property
+
+_NO_BOUNDS = np.array([[-np.inf], [np.inf]])
 
 
 @dataclass(frozen=True)
@@ -38,8 +40,8 @@ class Penalty:
     @cached_property
     def terms(self) -> tuple[Array, Array, Array, Array]:
         """l1, l2, lower and upper, with the absent terms filled in."""
-        l1 = np.zeros_like(self.l2) if self.l1 is None else self.l1
-        lower, upper = self.bounds or (np.full_like(l1, -np.inf), np.full_like(l1, np.inf))
+        l1 = np.zeros(len(self.l2)) if self.l1 is None else self.l1
+        lower, upper = self.bounds or _NO_BOUNDS.repeat(len(l1), axis=1)
         return l1, self.l2, lower, upper
 
     def scaled(self, strength: float) -> "Penalty":
@@ -52,11 +54,12 @@ class Penalty:
         return Penalty(self.l2[index], l1, bounds)
 
     def value(self, coef: Array) -> float:
-        return float(self.values(coef).sum())
+        value = 0.5 * inner(coef * self.l2, coef)
+        return value if self.l1 is None else value + float((np.abs(coef) @ self.l1).sum())
 
     def values(self, coef: Array) -> Array:
         """For each output."""
-        values = 0.5 * np.einsum("kj,kj,j->k", coef, coef, self.l2)
+        values = 0.5 * np.vecdot(coef * self.l2, coef)
         return values if self.l1 is None else values + np.abs(coef) @ self.l1
 
     def clip(self, coef: Array) -> Array:
@@ -68,6 +71,11 @@ class Penalty:
         for bound in self.bounds or ():
             moved = np.where(step == bound - coef, bound, moved)
         return self.clip(moved)
+
+    def nearest(self, pull: Array, metric: Array) -> Array:
+        """The minimum of ½ metric·w² − pull·w + penalty(w): the proximal step."""
+        l1 = self.terms[0]
+        return self.clip((pull - np.clip(pull, -l1, l1)) / (metric + self.l2))
 
     def excess(self, coef: Array, pull: Array) -> Array:
         """How far each `pull` lies outside the subgradients at `coef`: zero at the optimum."""

@@ -7,7 +7,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar, copy_context
 from functools import cache
 from typing import Any, TypeVar
@@ -95,12 +95,13 @@ def managed(limit: int | None = None) -> Iterator[None]:
         process.release()
 
 
-@contextmanager
-def lend_to_blas(order: int) -> Iterator[None]:
+def lend_to_blas(order: int) -> AbstractContextManager[None]:
     """Give BLAS its threads back for one factorisation, if a matrix of this order repays it."""
-    if order < 1500 or count() == 1:
-        yield
-        return
+    return nullcontext() if order < 1500 or count() == 1 else _lent()
+
+
+@contextmanager
+def _lent() -> Iterator[None]:
     _process.release()
     try:
         yield

@@ -14,6 +14,7 @@ from sklearn.base import clone
 from sklearn.model_selection import KFold, PredefinedSplit, StratifiedKFold, TimeSeriesSplit
 
 import truefit as tf
+from truefit.design import outline
 
 EVERY = MODELS | TUNED
 
@@ -177,6 +178,22 @@ def test_wide_sparse_rows_form_no_square_matrix(model, classes):
         assert objective_of(found, X, y) == pytest.approx(
             objective_of(clone(model).fit(X, y), X, y), rel=2e-6
         )
+
+
+@pytest.mark.parametrize(
+    ("model", "classes"),
+    [
+        (tf.Ridge(positive=True), 0),
+        (tf.ElasticNet(0.002), 0),
+        (tf.LogisticRegression(l1_ratio=0.5), 3),
+    ],
+)
+def test_more_columns_in_use_than_a_matrix_may_hold(model, classes, monkeypatch):
+    monkeypatch.setattr(outline, "SMALL_MATRIX", 10)
+    X, y = sample(0, 300, 400, classes, density=0.02)
+    found = clone(model).fit(in_chunks(X, y, layout=sp.csr_array))
+    assert np.count_nonzero(found.coef_) > 100
+    assert_same_fit(found, clone(model).fit(X, y), 1e-4)
 
 
 def test_many_dense_classes_use_sampled_factors():

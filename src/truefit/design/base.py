@@ -57,6 +57,10 @@ class Design(ABC):
     def gram(self, weights: Array | None, rough: bool = False) -> Array:
         """X'DX for weights D ≥ 0. If `rough`, the layout may answer in float32."""
 
+    def bordered(self, weights: Array | None, border: Array | None = None) -> Array | None:
+        """The same for [X, 1, border'], if the layout has a loop that gives it all at once."""
+        return None
+
     @abstractmethod
     def rows(self, index: Index) -> "Design":
         """Some rows. A slice copies nothing."""

@@ -7,35 +7,29 @@ import numpy as np
 from truefit.arrays import Array, frozen
 from truefit.caching import cached_property
 from truefit.design.base import FAR_FROM_ZERO, Design, Index
+from truefit.kernels import dense as kernels
 from truefit.kernels.layouts import DenseRows
 from truefit.threads import count, parallel
 
 TILE_ENTRIES = 2**19  # what one temporary copy may hold
 TILE_ROWS = 1024  # below this, BLAS spends its time on the result and not on the sum
+THIN = 160  # columns, up to which our own loop forms X'X faster than BLAS does
+
+_FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
+_NO_WEIGHTS, _NO_BORDER = frozen(np.empty(0)), frozen(np.empty((0, 0)))
 
 
 class Dense(Design):
-    """A two-dimensional array.
-
-    `in_place` says that BLAS may read the values as they are, and the shift be applied to its
-    results. `single` says that the squares of the shifted values fit float32.
-    """
+    """A two-dimensional array. `spread` is about each column's standard deviation."""
 
     dense = True
 
     def __init__(
-        self,
-        values: "Array | ColumnList",
-        shift: Array | None = None,
-        in_place: bool = True,
-        single: bool = False,
+        self, values: "Array | ColumnList", shift: Array | None = None, spread: Array | None = None
     ) -> None:
         self.values = values
         self.shape = (values.shape[0], values.shape[1])
-        self._shift = shift
-        self._in_place = in_place and isinstance(values, np.ndarray) and values.dtype == np.float64
-        self._single = single
-        self.copies = not self._in_place
+        self._shift, self._spread = shift, spread
 
     @property
     def shift(self) -> Array:
@@ -45,7 +39,15 @@ class Dense(Design):
     def row_entries(self) -> float:
         return self.shape[1]
 
+    @property
+    def copies(self) -> bool:  # type: ignore[override]
+        return not self._in_place
+
     def matvec(self, coef: Array) -> Array:
+        if len(coef) == 1 and (rows := self._by_row) is not None:
+            scores = np.empty((1, self.shape[0]))
+            kernels.matvec(rows, self.shift, _writeable(coef[0]), scores[0])
+            return scores
         if not self._in_place:
             return coef @ self._shifted.T
         scores = coef @ np.asarray(self.values).T
@@ -59,31 +61,54 @@ class Dense(Design):
         return coef.astype(np.float32) @ self._converted(np.float32).T
 
     def rmatvec(self, residuals: Array, squared: bool = False) -> Array:
-        values = np.asarray(self.values) if self._in_place else self._shifted
-        sums = residuals @ (np.square(values) if squared else values)
-        if not self._in_place or self._shift is None:
+        if len(residuals) == 1 and (rows := self._by_row) is not None:
+            sums = np.zeros((1, self.shape[1]))
+            kernels.rmatvec(rows, self.shift, _writeable(residuals[0]), squared, sums[0])
             return sums
-        moved = residuals.sum(axis=1, keepdims=True) * self._shift
-        if squared:
-            return np.maximum(sums - (2 * (residuals @ values) - moved) * self._shift, 0)
-        return sums - moved
+        if squared or not self._in_place:
+            return residuals @ (np.square(self._shifted) if squared else self._shifted)
+        sums = residuals @ np.asarray(self.values)
+        if self._shift is not None:
+            sums -= residuals.sum(axis=1, keepdims=True) * self._shift
+        return sums
+
+    def bordered(self, weights: Array | None, border: Array | None = None) -> Array | None:
+        order = self.shape[1] + 1 + (0 if border is None else len(border))
+        if order > THIN:
+            return None
+        values, shift = self.values, self.shift
+        if not isinstance(values, np.ndarray) or values.dtype not in _FLOATS:
+            values, shift = self._shifted, np.zeros(len(shift))
+        out = np.empty((order, order))
+        kernels.bordered(
+            frozen(values),
+            shift,
+            _NO_WEIGHTS if weights is None else frozen(np.ascontiguousarray(weights, np.float64)),
+            _NO_BORDER if border is None else frozen(np.ascontiguousarray(border)),
+            out,
+        )
+        return out
 
     def gram(self, weights: Array | None, rough: bool = False) -> Array:
+        dtype = np.float32 if rough and self.shape[1] >= THIN and self._single else np.float64
+        step = max(TILE_ROWS, TILE_ENTRIES // max(1, self.shape[1]))
+        if self.shape[0] <= 2 * step and (whole := self.bordered(weights)) is not None:
+            return whole[:-1, :-1].copy()
         if weights is not None and np.count_nonzero(weights) < 0.7 * len(weights):
             counted = np.flatnonzero(weights)
             return self.rows(counted).gram(weights[counted], rough)
-        dtype = np.float32 if rough and self._single else np.float64
-        step = max(TILE_ROWS, TILE_ENTRIES // max(1, self.shape[1]))
         if self.shape[0] > 2 * step:
             total = np.zeros((self.shape[1],) * 2, dtype)
             for start in range(0, self.shape[0], step):
                 tile = slice(start, start + step)
                 total += self.rows(tile).gram(None if weights is None else weights[tile], rough)
             return total
-        values = self._shifted if dtype is np.float64 else self._converted(dtype)
+        if weights is None and dtype is np.float64:
+            values = self._shifted
+        else:
+            values = self._converted(dtype)
         if weights is not None:
-            roots = np.sqrt(weights).astype(dtype, copy=False)[:, None]
-            values = np.multiply(values, roots, out=None if dtype is np.float64 else values)
+            values *= np.sqrt(weights).astype(dtype, copy=False)[:, None]
         return values.T @ values
 
     def outer(self, weights: Array) -> Array:
@@ -102,34 +127,23 @@ class Dense(Design):
         return sum(parallel(share, np.array_split(starts, min(count(), len(starts)))))  # type: ignore[return-value]
 
     def rows(self, index: Index) -> "Dense":
-        return Dense(self.values[index, :], self._shift, self._in_place, self._single)
+        some = Dense(_part(self.values, index, 0), self._shift, self._spread)
+        if isinstance(index, slice):  # a block, of which there are many
+            some._in_place = self._in_place
+        return some
 
     def columns(self, index: Index) -> "Dense":
-        shift = None if self._shift is None else self._shift[index]
-        values = self.values
-        if (
-            isinstance(values, np.ndarray)
-            and values.flags.c_contiguous
-            and not isinstance(index, slice)
-        ):
-            return Dense(values.take(index, axis=1), shift, self._in_place, self._single)
-        return Dense(values[:, index], shift, self._in_place, self._single)
+        shift, spread = (None if one is None else one[index] for one in (self._shift, self._spread))
+        return Dense(_part(self.values, index, 1), shift, spread)
 
     def toarray(self, raw: bool = False) -> Array:
         return np.asarray(self.values, dtype=np.float64) if raw else self._shifted
 
     def centred(self, sample: Array, shift: Array | None = None) -> "Dense":
-        values = self.rows(sample).toarray(raw=True)
-        # Measured from a row of the data, a constant column shifts to exactly zero.
-        offsets = values - values[0]
-        mean = offsets.sum(axis=0) / len(values)
-        spread = np.abs(offsets, out=offsets).max(axis=0) / 4
-        if shift is None:
-            shift = values[0] + mean
-            shift[~np.isfinite(shift)] = 0
-        in_place = bool((np.abs(shift) <= FAR_FROM_ZERO * spread).all())
-        single = bool(((spread == 0) | ((spread > 1e-8) & (spread < 1e8))).all())
-        return Dense(self.values, shift, in_place, single)
+        values = np.ascontiguousarray(_part(self.values, sample, 0), np.float64)
+        mean, spread = np.empty((2, self.shape[1]))
+        kernels.survey(values, mean, spread)
+        return Dense(self.values, mean if shift is None else np.array(shift), spread)
 
     @property
     def layout(self) -> DenseRows:
@@ -138,14 +152,60 @@ class Dense(Design):
         return DenseRows(frozen(np.ascontiguousarray(values, dtype)), frozen(self.shift))
 
     @cached_property
+    def _in_place(self) -> bool:
+        """Whether BLAS may read the values as they are, and the shift be applied to its results."""
+        if not isinstance(self.values, np.ndarray) or self.values.dtype != np.float64:
+            return False
+        spread = 0.0 if self._spread is None else self._spread
+        return self._shift is None or bool((np.abs(self._shift) <= FAR_FROM_ZERO * spread).all())
+
+    @property
+    def _single(self) -> bool:
+        """Whether the squares of the shifted values fit float32."""
+        spread = self._spread
+        return spread is not None and bool(
+            ((spread == 0) | ((spread > 1e-8) & (spread < 1e8))).all()
+        )
+
+    @cached_property
+    def _by_row(self) -> Array | None:
+        """The values, if our loops can read them and BLAS would not do as well."""
+        values = self.values
+        if not isinstance(values, np.ndarray) or not values.flags.c_contiguous:
+            return None
+        plain = self._shift is None and (values.dtype == np.float64 or len(values) < TILE_ROWS)
+        return None if plain or values.dtype not in _FLOATS else frozen(values)
+
+    @cached_property
     def _shifted(self) -> Array:
         return self.toarray(raw=True) if self._shift is None else self._converted(np.float64)
 
     def _converted(self, dtype: type) -> Array:
-        values = np.asarray(self.values)
+        values = self.values
+        if isinstance(values, ColumnList):
+            return values.less(self.shift, dtype)
         # Tall, thin arrays are faster column by column.
         out: Array = np.empty_like(values, dtype=dtype, order="F" if self.shape[1] <= 16 else "K")
         return np.subtract(values, self.shift, out=out, dtype=np.float64, casting="same_kind")
+
+
+def _part(values: "Array | ColumnList", index: Index, axis: int) -> "Array | ColumnList":
+    if (
+        isinstance(values, np.ndarray)
+        and values.flags.c_contiguous
+        and not isinstance(index, slice)
+    ):
+        return values.take(index, axis)  # faster than indexing, and the result is by rows too
+    return values[:, index] if axis else values[index, :]
+
+
+def _writeable(vector: Array) -> Array:
+    """The one array type that the kernels are compiled for."""
+    return (
+        vector
+        if vector.flags.carray and vector.dtype == np.float64
+        else np.array(vector, np.float64)
+    )
 
 
 class ColumnList:
@@ -168,5 +228,11 @@ class ColumnList:
         return np.array([column[rows + self._rows.start] for column in chosen], np.float64).T
 
     def __array__(self, dtype: None = None, copy: None = None) -> Array:
+        return self.less(np.zeros(self.shape[1]), np.float64)
+
+    def less(self, shift: Array, dtype: type) -> Array:
         rows = slice(self._rows.start, self._rows.stop)
-        return np.array([column[rows] for column in self._columns], np.float64).T
+        out: Array = np.empty(self.shape[::-1], dtype)
+        for column, origin, line in zip(self._columns, shift, out, strict=True):
+            np.subtract(column[rows], origin, out=line, dtype=np.float64, casting="same_kind")
+        return out.T

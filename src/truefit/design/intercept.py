@@ -4,6 +4,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from truefit.arrays import Array
+from truefit.caching import cached_property
 from truefit.design.base import Design, Index
 from truefit.design.dense import Dense
 
@@ -12,12 +13,17 @@ class WithIntercept(Design):
     def __init__(self, features: Design) -> None:
         self.features = features
         self.shape = (features.shape[0], features.shape[1] + 1)
-        self.dense, self.copies = features.dense, features.copies
-        self.on_host = features.on_host
+        self.dense, self.on_host = features.dense, features.on_host
 
     @property
+    def copies(self) -> bool:  # type: ignore[override]
+        return self.features.copies
+
+    @cached_property
     def shift(self) -> Array:
-        return np.append(self.features.shift, 0.0)
+        shift = np.zeros(self.shape[1])
+        shift[:-1] = self.features.shift
+        return shift
 
     @property
     def row_entries(self) -> float:
@@ -27,7 +33,9 @@ class WithIntercept(Design):
         return self.features.beside(values)
 
     def matvec(self, coef: Array) -> Array:
-        if self.on_host and not coef[:, :-1].any():  # where every solver starts
+        if (
+            self.on_host and not (self.shape[1] > 1 and coef[0, 0]) and not coef[:, :-1].any()
+        ):  # where every solver starts
             return np.repeat(coef[:, -1:], self.shape[0], axis=1)
         scores = self.features.matvec(coef[:, :-1])
         scores += coef[:, -1:]
@@ -45,6 +53,8 @@ class WithIntercept(Design):
         return out
 
     def gram(self, weights: Array | None, rough: bool = False) -> Array:
+        if (whole := self.features.bordered(weights)) is not None:
+            return whole
         inner = self.features.gram(weights, rough)
         out = np.empty((self.shape[1],) * 2, inner.dtype)
         out[:-1, :-1] = inner

@@ -137,8 +137,9 @@ class Sparse(Scattered):
         starts, columns, _ = self._layout
         candidates = np.sort(columns[starts[sample[0]] : starts[sample[0] + 1]]).astype(np.intp)
         values = self.rows(sample).columns(candidates).toarray()
-        spread = np.ptp(values, axis=0) / 4
-        return candidates[np.abs(values).min(axis=0) > FAR_FROM_ZERO * spread]
+        with np.errstate(all="ignore"):
+            spread = np.ptp(values, axis=0) / 4
+        return candidates[np.abs(values).min(axis=0) / FAR_FROM_ZERO > spread]
 
     def first_above(self, limit: float) -> tuple[int, int, float] | None:
         cells = self.tocsr().tocoo()

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from numbers import Integral
 from typing import Any, TypeVar
 
@@ -67,13 +67,17 @@ class Estimator(BaseEstimator):
         try:
             design = (read or self._read_first)(X)
             try:
-                with threads.managed(self.n_jobs):
+                with nullcontext() if self._is_tiny(design) else threads.managed(self.n_jobs):
                     yield design
             except NotFinite:
                 raise inputs.unusable_cell(design, lambda: self.coef_names_.tolist()) from None
         except BaseException:
             self.__dict__ = before
             raise
+
+    def _is_tiny(self, design: Design) -> bool:
+        """Whether the fit is too small for any thread to be woken, ours or those of BLAS."""
+        return False
 
     def _read_first(self, X: Any) -> Design:
         """X for a new fit, whose columns are remembered."""

@@ -101,8 +101,7 @@ class Classifier(ClassifierMixin, Estimator):
 
 
 class LinearClassifier(Classifier, LinearModel):
-    def _scores(self, X: Any) -> Array:
-        return LinearModel._scores(self, X)
+    _scores = LinearModel._scores
 
     def _assign(self, coef: Array, intercept: Array) -> None:
         centre = intercept.mean() if self._loss().shift_invariant else 0

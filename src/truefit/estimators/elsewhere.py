@@ -19,7 +19,7 @@ def where_the_rows_are(method: Callable[[Any, Any], Array]) -> Callable[[Any, An
 
     @wraps(method)
     def anywhere(self: Any, X: Any) -> Any:
-        if not is_elsewhere(X):
+        if type(X) is np.ndarray or not is_elsewhere(X):
             return method(self, X)
         if isinstance(X, Chunks):
             raise InputError(f"{method.__name__} takes one chunk's X at a time, not Chunks.")

@@ -168,7 +168,7 @@ def read_count(name: str, value: Any, least: int = 1) -> int:
 
 
 def read_choice(name: str, value: Any, choices: Sequence[Any]) -> Any:
-    if np.ndim(value) or value not in choices:
+    if not (isinstance(value, str | bool) or not np.ndim(value)) or value not in choices:
         raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
     return value
 
@@ -176,7 +176,7 @@ def read_choice(name: str, value: Any, choices: Sequence[Any]) -> Any:
 def _as_array(y: Any, rows: int) -> Array:
     if y is None:
         raise InputError("This estimator requires y to be passed, but the target y is None.")
-    values = y.toarray() if sp.issparse(y) else np.asarray(y)
+    values = y.toarray() if hasattr(y, "toarray") else np.asarray(y)
     if values.dtype.kind == "c":
         raise InputError("Complex data not supported in y.")
     if not values.ndim or len(values) != rows:
@@ -188,6 +188,8 @@ def _as_array(y: Any, rows: int) -> Array:
 
 
 def _require_finite(values: Array, name: str) -> None:
+    if values.dtype == np.float64 and np.vdot(values, values) <= LARGEST_VALUE**2:
+        return
     if float(values.min()) >= -LARGEST_VALUE and float(values.max()) <= LARGEST_VALUE:
         return
     cell = np.argwhere(~(np.abs(values, dtype=np.float64) <= LARGEST_VALUE))[0]

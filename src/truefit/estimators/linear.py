@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from math import isfinite
 from typing import Any, Self
 
 import numpy as np
@@ -32,6 +33,9 @@ class LinearModel(Summarised):
         with self._reading(X, y, sample_weight) as (data, loss):
             self._keep(data, self._solve(data, loss))
         return self
+
+    def _is_tiny(self, design: Design) -> bool:
+        return isinstance(design, Design) and design.shape[0] * design.shape[1] <= 2**13
 
     def _takes_chunks(self) -> bool:
         """Whether sums over the rows are all that it needs."""
@@ -102,4 +106,19 @@ class LinearModel(Summarised):
 
     def _scores(self, X: Any) -> Array:
         """K × n."""
+        plain = type(X) is np.ndarray and X.ndim == 2 and 0 < X.size <= 2**14
+        if plain and (scores := self._few_scores(X)) is not None:
+            return scores
         return self._linear_scores(self._read_new(X), np.atleast_2d(self.coef_), self.intercept_)
+
+    @np.errstate(all="ignore")
+    def _few_scores(self, X: Array) -> Array | None:
+        """For a few rows, checks cost more than scores. So they wait until something is amiss."""
+        coef = self.__dict__.get("coef_")
+        if coef is None or X.shape[1] != coef.shape[-1] or X.dtype.kind != "f" or self.categories_:
+            return None
+        scores = X.dot(coef.T)
+        if not isfinite(np.vdot(scores, scores)):
+            return None
+        scores += self.intercept_
+        return scores[None] if scores.ndim == 1 else scores.T

@@ -13,6 +13,8 @@ from truefit.estimators.classification import LinearClassifier
 from truefit.estimators.elsewhere import where_the_rows_are
 from truefit.losses import Logistic, Loss, Softmax
 
+_EITHER_CLASS = np.array([-1.0, 1.0])
+
 
 class LogisticModel(LinearClassifier):
     reference_class: Any = None
@@ -23,7 +25,7 @@ class LogisticModel(LinearClassifier):
         """The probability of each class, in the order of `classes_`."""
         scores = self._scores(X)
         if len(scores) == 1:
-            return expit(scores.T * (-1.0, 1.0))
+            return expit(scores.T * _EITHER_CLASS)
         return np.exp(self._log_probabilities(scores))
 
     @where_the_rows_are

@@ -32,7 +32,8 @@ class PenaltyShape:
             return _per_coefficient(model, name, default, width)
 
         factors = option("penalty_factor", 1.0)
-        if not 0 <= factors.min() <= factors.max() < np.inf:
+        given = getattr(model, "penalty_factor", None) is not None
+        if given and not 0 <= factors.min() <= factors.max() < np.inf:
             raise InputError("penalty_factor must be finite and not negative.")
         bounds = None
         positive = inputs.read_choice("positive", getattr(model, "positive", False), (True, False))
@@ -51,7 +52,8 @@ class PenaltyShape:
     def __call__(self, data: Data) -> Penalty:
         """The penalty of strength one for these rows."""
         width = len(self.factors)
-        l1 = l2 = np.append(self.factors, [0.0] * data.intercept)
+        l1 = l2 = np.zeros(width + data.intercept)
+        l2[:width] = self.factors
         if self.standardized.any():
             scales = np.ones(data.width)
             np.copyto(scales[:width], data.variances[:width], where=self.standardized)
@@ -72,7 +74,7 @@ def _per_coefficient(model: Any, name: str, default: float, width: int) -> Array
     """An option given as one value, a value for each coefficient or column, or a dict by name."""
     given = getattr(model, name, None)
     if given is None or isinstance(given, Real):
-        return np.broadcast_to(float(default if given is None else given), width)
+        return np.full(width, float(default if given is None else given))
     widths = frames.widths(model.n_features_in_, model.categories_)
     try:
         if not isinstance(given, Mapping):

@@ -12,6 +12,7 @@ from truefit.arrays import Array
 from truefit.errors import InputError
 from truefit.estimators import inputs
 from truefit.estimators.elsewhere import where_the_rows_are
+from truefit.estimators.incremental import Incremental
 from truefit.estimators.linear import LinearModel
 from truefit.estimators.summaries import WithIntervals
 from truefit.losses import Loss, Squared
@@ -55,7 +56,7 @@ class LinearRegressor(RegressorMixin, LinearModel):
         self.intercept_ = intercept[0] if flat or not self.fit_intercept else intercept
 
 
-class LinearRegression(MultiOutputMixin, LinearRegressor, WithIntervals):
+class LinearRegression(MultiOutputMixin, LinearRegressor, Incremental, WithIntervals):
     """Least squares: minimises ‖y − Xw − b‖².
 
     Where many solutions fit equally well, as with aliased columns or more columns than rows, it
@@ -101,7 +102,7 @@ class LinearRegression(MultiOutputMixin, LinearRegressor, WithIntervals):
         return solution
 
 
-class Ridge(MultiOutputMixin, LinearRegressor):
+class Ridge(MultiOutputMixin, LinearRegressor, Incremental):
     """Ridge regression: minimises ‖y − Xw − b‖² + alpha · ‖w‖².
 
     Parameters

@@ -31,10 +31,10 @@ class Squared(Loss):
         return (dual * (0.5 * dual + y)).sum(axis=0)
 
     def best_constant(self, y: Array, weights: Array | None) -> Array:
-        # Measured from a row that counts, a constant target gives exactly that constant.
-        origin = y[:, 0 if weights is None else weights.argmax()]
-        offsets = y - origin[:, None]
-        return origin + (offsets.mean(1) if weights is None else offsets @ weights / weights.sum())
+        mean = y.sum(axis=1) / y.shape[1] if weights is None else y @ weights / weights.sum()
+        # A constant target gives exactly that constant.
+        first = y[:, 0 if weights is None else weights.argmax()]
+        return np.where(np.abs(mean - first) <= 1e-14 * np.abs(first), first, mean)
 
     def part(self, at: int, y: Array) -> Part:
         return Part(Squared(), y[at : at + 1])
@@ -74,7 +74,8 @@ class Logistic(Loss):
         return dual if signed.min() >= -1 and signed.max() <= 0 else np.clip(signed, -1, 0) * y
 
     def best_constant(self, y: Array, weights: Array | None) -> Array:
-        return np.diff(_log_frequencies(self.labels(y), weights, 2))
+        logs = _log_frequencies(y > 0, weights, 2)
+        return logs[1:] - logs[:1]
 
     def log_probabilities(self, scores: Array) -> Array:
         return log_expit(np.vstack([-scores, scores]))

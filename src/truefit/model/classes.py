@@ -20,6 +20,8 @@ _PARTS = {
     "truefit.model.insight.shares": "Averages",
     "truefit.model.predictor": "Predictor KernelPredictor Link Scaling",
     "truefit.model.summary": "Summary ColumnUse Effect HeldOut PathLine Tuning",
+    "truefit.problem.normal_equations": "NormalEquations",
+    "truefit.problem.scatter": "Scatter",
     "truefit.tables.columns": "Column",
     "truefit.tables.table": "Layout",
     "truefit.tables.target": "Target",

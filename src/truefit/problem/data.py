@@ -65,14 +65,12 @@ class Data:
             return cls(features, *beside)
         rows = features.shape[0]
         size = min(rows, SAMPLE_ROWS, max(16, 2**18 // features.shape[1]))
-        quantiles = (np.arange(size) + 0.5) / size
         if weights is None:
-            sample = (quantiles * rows).astype(np.intp)
+            sample = np.arange(rows, 2 * rows * size, 2 * rows) // (2 * size)
         else:
             cumulative = np.cumsum(weights)
-            sample = np.searchsorted(cumulative, quantiles * cumulative[-1])
-        with np.errstate(all="ignore"):
-            return cls(WithIntercept(features.centred(sample, shift)), *beside)
+            sample = np.searchsorted(cumulative, (np.arange(size) + 0.5) / size * cumulative[-1])
+        return cls(WithIntercept(features.centred(sample, shift)), *beside)
 
     @property
     def features(self) -> Design:
@@ -83,7 +81,7 @@ class Data:
     def total_weight(self) -> float:
         return float(self.rows if self.weights is None else self.weights.sum())
 
-    @property
+    @cached_property
     def weighing(self) -> Array:
         """The rows with weight, those whose weight is not whole, and the sum of its logarithms."""
         if self.weights is None:
@@ -128,10 +126,16 @@ class Data:
 
         def terms(block: Data) -> tuple[Array, Array, Array]:
             residuals = constant[:, None] - block.y
-            return block.design.gram(block.weights, rough), *slope_and_loss(block, residuals)
+            if (whole := block.features.bordered(block.weights, residuals)) is None:
+                return block.design.gram(block.weights, rough), *slope_and_loss(block, residuals)
+            own, border = slice(block.width), slice(-len(residuals), None)
+            return whole[own, own].copy(), whole[border, own], 0.5 * whole.diagonal()[border]
 
         gram, slope, losses = self.total(terms, self.width**2, rows)
-        gram = gram if rough else require_finite(gram)
+        if gram.dtype == np.float64:
+            require_finite(gram.diagonal())
+            if rows is None and self.intercept:
+                self.moments = Moments(gram[-1].copy(), gram.diagonal().copy())
         return NormalEquations(gram, require_finite(slope), losses, constant)
 
     def raw(self, coef: Array) -> Array:
@@ -194,21 +198,21 @@ class Data:
         if not self.on_host:
             return self._total_on_device(terms)
         step = self._block_rows(max(size, self.width))
+        if rows is None and step >= self.rows:
+            return _quietly(terms, self)
 
         def share(starts: range) -> list[Any]:
-            with np.errstate(all="ignore"):
-                if rows is None and step >= self.rows:
-                    return list(terms(self))
-                spans = (slice(start, start + step) for start in starts)
-                blocks = (self.subset(span if rows is None else _run(rows[span])) for span in spans)
-                return _add_up(map(terms, blocks))
+            spans = (slice(start, start + step) for start in starts)
+            blocks = (self.subset(span if rows is None else _run(rows[span])) for span in spans)
+            return _add_up(_quietly(terms, block) for block in blocks)
 
         starts = range(0, self.rows if rows is None else len(rows), step)
         if len(starts) == 1:
             return share(starts)
         each = -(-len(starts) // threads.count())
         shares = [starts[first : first + each] for first in range(0, len(starts), each)]
-        return _add_up(iter(threads.parallel(share, shares)))
+        with np.errstate(all="ignore"):
+            return _add_up(iter(threads.parallel(share, shares)))
 
     def each_row(self, values: Callable[["Data"], Array], rows: Array | None = None) -> Array:
         """Join what `values` gives for each block along its last axis."""
@@ -243,6 +247,12 @@ def require_finite(sums: Array) -> Array:
     if not np.isfinite(sums).all():
         raise NotFinite
     return sums
+
+
+@np.errstate(all="ignore")
+def _quietly(terms: Callable[[Data], tuple[Any, ...]], block: Data) -> list[Any]:
+    """What overflows is found in the sums."""
+    return list(terms(block))
 
 
 def _run(rows: Array) -> Index:

@@ -14,6 +14,7 @@ import numpy as np
 
 from truefit.arrays import Array, inner
 from truefit.problem.data import Data
+from truefit.problem.normal_equations import NormalEquations
 from truefit.problem.objective import Point, Problem
 
 # Rounding in X'u, relative to the column's norm times the norm of u, or of the scores behind u.
@@ -63,11 +64,16 @@ def duality_gap(problem: Problem, coef: Array, pairing: Pairing, keep: bool = Fa
 
 
 def least_squares_gaps(
-    problem: Problem, strengths: Array, coefs: Array, keep: bool
+    problem: Problem,
+    strengths: Array,
+    coefs: Array,
+    keep: bool,
+    sums: NormalEquations | None = None,
 ) -> tuple[Array, Array | None]:
     """The gap of each row of `coefs` at its multiple of the penalty, all in one pass.
 
-    The residuals are the dual points, and are returned if `keep`.
+    The residuals are the dual points, and are returned if `keep`. Otherwise `sums` may spare the
+    pass.
     """
 
     def terms(block: Data) -> tuple[Array, Array, Array, list[Array]]:
@@ -76,7 +82,11 @@ def least_squares_gaps(
         sizes = np.vecdot(weighted, residuals), np.vecdot(block.weigh(scores), scores)
         return *sizes, block.design.rmatvec(weighted), [residuals] if keep else []
 
-    dual_sizes, score_sizes, pushes, duals = problem.data.total(terms, coefs.size)
+    if sums and not keep and (found := sums.evaluate(coefs[:, None])):
+        dual_sizes, pushes = 2 * found.losses[:, 0], found.slopes[:, 0]
+        score_sizes, duals = np.vecdot(coefs @ sums.gram, coefs), []
+    else:
+        dual_sizes, score_sizes, pushes, duals = problem.data.total(terms, coefs.size)
     per_unit = 1 / strengths[:, None]
     rounding = _rounding(problem, dual_sizes[:, None], score_sizes[:, None]) * per_unit
     scales, slacks = problem.penalty.slack(coefs, -pushes * per_unit, rounding, together=False)

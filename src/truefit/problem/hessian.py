@@ -37,21 +37,26 @@ class Hessian:
         # Where a loss is flat no row may bend a direction, which must still get a finite step.
         stiffness = problem.loss.stiffness
         self._damping = 1e-12 * stiffness * problem.data.moments.squares if stiffness else None
-        self.curvature = Curvatures(problem.loss, point)
+
+    @cached_property
+    def curvature(self) -> Curvatures:
+        return Curvatures(self.problem.loss, self.point)
 
     def of_loss(self, columns: Array | None = None) -> Array:
         """The matrix without the penalty, for all columns or for some."""
-        (outputs, width), curvature = self.problem.shape, self.curvature
+        outputs, width = self.problem.shape
 
         def terms(block: Data) -> tuple[Array]:
             design = block.design if columns is None else block.design.columns(columns)
             return (curved_gram(design, curvature(block)),)
 
-        if (known := self._known()) is not None:
-            places = np.arange(outputs * width).reshape(outputs, width)
-            wanted = (places if columns is None else places[:, columns]).ravel()
+        if (known := self._known()) is not None and columns is None:
+            matrix = known.copy()
+        elif known is not None:
+            wanted = np.arange(outputs * width).reshape(outputs, width)[:, columns].ravel()
             matrix = known[np.ix_(wanted, wanted)]
         else:
+            curvature = self.curvature
             order = outputs * (width if columns is None else len(columns))
             (matrix,) = self.problem.data.total(terms, order**2)
         if self._damping is not None:

@@ -9,6 +9,8 @@ from truefit.arrays import Array
 if TYPE_CHECKING:
     from truefit.problem.data import Data
 
+KEPT_SHARE = 1e-5  # of the terms that a loss is the difference of
+
 
 class NormalEquations(NamedTuple):
     """X'SX, and each target's slope and loss at the scores `constant`.
@@ -35,11 +37,20 @@ class NormalEquations(NamedTuple):
     def columns(self, index: Array) -> Self:
         return self._replace(gram=self.gram[np.ix_(index, index)], slope=self.slope[:, index])
 
-    def losses_at(self, coefs: Array) -> Array:
-        """Each target's loss, for points × K × p coefficients."""
+    def evaluate(self, coefs: Array) -> "FromSums | None":
+        """For coefficients of the shape … × K × p. None where the sums would lose digits, as
+        they do when a fit is nearly perfect or its terms cancel."""
         steps = coefs.copy()
         steps[..., -1] -= self.constant
-        return self.losses + np.vecdot(steps, self.slope + 0.5 * (steps @ self.gram))
+        slopes = steps @ self.gram + self.slope
+        losses = self.losses + 0.5 * np.vecdot(steps, self.slope + slopes)
+        sizes = self.losses + np.square(np.abs(steps) @ np.sqrt(self.gram.diagonal()))
+        return FromSums(losses, slopes) if (losses > KEPT_SHARE * sizes).all() else None
+
+
+class FromSums(NamedTuple):
+    losses: Array
+    slopes: Array
 
 
 def slope_and_loss(block: "Data", residuals: Array) -> tuple[Array, Array]:

@@ -7,6 +7,7 @@ W is K × p. The intercept, if any, is its last column and carries no penalty.
 
 from dataclasses import dataclass
 from functools import partial
+from sys import float_info
 from typing import Any
 
 import numpy as np
@@ -56,7 +57,7 @@ class Problem:
     def shape(self) -> tuple[int, int]:
         return self.loss.outputs, self.data.width
 
-    @property
+    @cached_property
     def unpenalised(self) -> bool:
         return bool(self.penalty.free.all())
 
@@ -65,23 +66,40 @@ class Problem:
         """The K scores of the best model without X."""
         if not self.data.intercept:
             return np.zeros(self.loss.outputs)
-        return self.loss.best_constant(self.data.digest.y, self.data.digest.weights)
+        return self.loss.best_constant(*self._targets)
 
     @cached_property
     def null_loss(self) -> float:
         """The loss of that model."""
         loss, constant = self.loss, self.constant
 
-        def terms(block: Data) -> tuple[float]:
-            scores = block.design.beside(np.repeat(constant[:, None], block.rows, axis=1))
-            return (block.weighted_sum(loss.evaluate(scores, block.y)[0]),)
+        def total(y: Array, weights: Array | None, beside: Any = np.asarray) -> tuple[float]:
+            values = loss.evaluate(beside(constant[:, None].repeat(y.shape[-1], axis=1)), y)[0]
+            return (values.sum() if weights is None else values @ weights,)
 
-        data = self.data.digest if loss.classes or loss.quadratic else self.data
-        return float(data.total(terms)[0])
+        if loss.classes or (loss.quadratic and not self.data.resident):
+            return float(total(*self._targets)[0])
+        return float(self.data.total(lambda b: total(b.y, b.weights, b.design.beside))[0])
+
+    @cached_property
+    def _targets(self) -> tuple[Array, Array | None]:
+        """Few targets and weights that give the same model without X: for classes, one each."""
+        rows, classes = self.data.digest, self.loss.classes
+        if not classes:
+            return rows.y, rows.weights
+        if classes > 2:
+            return np.arange(classes), np.bincount(rows.y, rows.weights, classes)
+        if rows.weights is not None:
+            return np.array([-1.0, 1.0]), np.bincount(rows.y > 0, rows.weights, 2)
+        second = np.count_nonzero(rows.y > 0)
+        return np.array([-1.0, 1.0]), np.array([rows.rows - second, second], np.float64)
 
     def normal_equations(self, rough: bool = False, rows: Array | None = None) -> NormalEquations:
         """Under squared loss, at the model without X."""
-        return self.data.normal_equations(self.constant, rough, rows)
+        sums = self.data.normal_equations(self.constant, rough, rows)
+        if rows is None:
+            vars(self).setdefault("null_loss", float(sums.losses.sum()))
+        return sums
 
     def origin(self) -> Array:
         """The coefficients of that model, moved inside the bounds."""
@@ -143,7 +161,7 @@ class Problem:
             return 0.0 if gap <= 0 else np.inf
         if gap <= EPSILON * value:
             return gap / value
-        return gap / max(value, PERFECT_FIT * self.null_loss, np.finfo(float).tiny)
+        return gap / max(value, PERFECT_FIT * self.null_loss, float_info.min)
 
     def with_penalty(self, penalty: Penalty) -> "Problem":
         return self._sharing_null_model(Problem(self.data, self.loss, penalty))

@@ -54,8 +54,6 @@ class Tally:
         mean = Squared().best_constant(y, weights)
         spread = np.average(np.square(y - mean[:, None]), axis=1, weights=weights) ** 0.5
         sums = data.normal_equations(mean * data.intercept) if with_sums else None
-        if sums and data.intercept:
-            data.moments = Moments(sums.gram[-1].copy(), sums.gram.diagonal().copy())
         targets = np.column_stack([mean - spread, mean + spread])
         totals = np.full(2, data.total_weight / 2)
         return cls(data.rows, data.entries, targets, totals, data.moments, sums, data.weighing)
@@ -130,7 +128,7 @@ class Partitioned(Data):
     def moments(self) -> Moments:
         return self._whole.moments
 
-    @property
+    @cached_property
     def weighing(self) -> Array:
         return self._whole.weighing
 

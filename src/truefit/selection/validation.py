@@ -219,10 +219,8 @@ def _squared_errors(scoring: Scoring, sums: NormalEquations, stretch: Stretch) -
     """Each point's summed squared error without reading a row, unless that would lose digits."""
     if scoring.name != "neg_mean_squared_error" or stretch.columns is not None:
         return None
-    losses = sums.losses_at(stretch.coefs)
-    steps = np.abs(stretch.coefs[..., :-1]) @ np.sqrt(sums.gram.diagonal()[:-1])
-    sound = (losses > 1e-6 * (sums.losses + np.square(steps))).all()
-    return 2 * losses.mean(axis=1) if sound else None
+    found = sums.evaluate(stretch.coefs)
+    return None if found is None else 2 * found.losses.mean(axis=1)
 
 
 def _model(stretch: Stretch, strengths: Array, width: int, point: int) -> tuple[Array, float]:

@@ -14,7 +14,7 @@ from truefit.solvers.costs import Costs
 from truefit.solvers.dual_descent import dual_descent, suits_the_dual
 from truefit.solvers.factor import free_step
 from truefit.solvers.free_scale import with_free_scale
-from truefit.solvers.lasso_run import from_known_sums
+from truefit.solvers.lasso_run import one_lasso
 from truefit.solvers.lbfgs import lbfgs
 from truefit.solvers.least_squares import least_squares
 from truefit.solvers.margin_choice import margin_solvers
@@ -24,23 +24,27 @@ from truefit.solvers.newton_cg import newton_cg
 from truefit.solvers.proximal import ProximalNewton
 from truefit.solvers.result import Goal, Solution
 from truefit.solvers.row_space import Solver, in_row_space
+from truefit.solvers.sampling import from_a_sample, sample_size
 from truefit.solvers.screening import screened, worth_screening
 
+THIN = 160  # columns, up to which X'X costs too little to weigh up
 SHARE_A_FACTOR = (least_squares, in_row_space(least_squares))  # among all targets
 
 
 def solvers_for(problem: Problem, goal: Goal) -> list[Solver]:
     if not problem.penalty.smooth and problem.loss.smooth:
-        if problem.data.known_sums:
-            return [from_known_sums, ProximalNewton()]
+        narrow = problem.loss.quadratic and problem.data.width <= THIN and not goal.max_iter
+        if problem.data.known_sums or narrow:
+            return [one_lasso]
         return [screened if worth_screening(problem) and goal.prove else ProximalNewton()]
-    if problem.data.known_sums:
+    thin = problem.data.width <= min(THIN, problem.data.rows)
+    if problem.data.known_sums or (thin and problem.loss.quadratic):
         return [least_squares, newton_cg]
     costs = Costs(problem)
     if problem.loss.quadratic:
         tall, wide, steps = *SHARE_A_FACTOR, 1
     elif problem.loss.smooth:
-        tall, wide, steps = newton, in_row_space(newton), 7
+        tall, wide, steps = newton, in_row_space(newton), 5 if sample_size(problem) else 7
     else:
         tall = partial(multipliers, solve)
         wide, steps = in_row_space(tall), 7
@@ -88,6 +92,8 @@ def solve(problem: Problem, goal: Goal, start: Array | None = None) -> Solution:
     special = margin_solvers(problem)
     if start is None and goal.prove and 0 < problem.loss.stiffness < np.inf and not special:
         start = approach(solve, problem, goal)
+    if start is None and sample_size(problem):
+        start = from_a_sample(solve, problem, goal)
     tried: list[Solution] = []
     for solver in [*special, *chain]:
         useful = tried and (tried[-1].certificate.gap < 0.5 or not special)

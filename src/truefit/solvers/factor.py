@@ -14,42 +14,45 @@ from scipy.linalg import lapack, solve_triangular
 
 from truefit import threads
 from truefit.arrays import EPSILON, Array
-from truefit.problem import Data, Hessian
-from truefit.problem.data import require_finite
+from truefit.kernels import scaling
+from truefit.problem import Hessian, NotFinite
 
 Probe = Callable[[Array], tuple[Array, Array]]  # S → SH and SHS'
 
 ROUNDING_IN_X = 1e-14  # relative to the raw entries
-TRUSTED_PIVOT = {np.dtype(np.float64): 1e-10, np.dtype(np.float32): 1e-4}
+# The smallest pivot that is trusted, and the unit of rounding.
+PRECISION = {np.dtype(np.float64): (1e-10, EPSILON), np.dtype(np.float32): (1e-4, 2.0**-23)}
+NO_INTERCEPTS = slice(0)
 
 
 class Factor:
     """Solves with a symmetric matrix H ≥ 0, giving the shortest solution where H is singular.
 
-    `sizes` are the norms of the unshifted columns, and `counted` marks the coordinates that the
-    length of a solution is measured in. Without a `probe`, weak directions are taken as aliased.
+    `sizes` are the norms of the unshifted columns. The length of a solution is not measured in the
+    `intercepts`. Without a `probe`, weak directions are taken as aliased.
     """
 
-    def __init__(self, matrix: Array, sizes: Array, counted: Array, probe: Probe | None) -> None:
-        trusted = TRUSTED_PIVOT[matrix.dtype]
+    def __init__(self, matrix: Array, sizes: Array, intercepts: slice, probe: Probe | None) -> None:
+        trusted, self.rounding = PRECISION[matrix.dtype]
+        diagonal = matrix.diagonal()
         self._noise = ROUNDING_IN_X * sizes
-        self._scale = np.sqrt(matrix.diagonal() + np.square(self._noise) / trusted)
-        live = np.flatnonzero(matrix.diagonal() > 0)
+        self._scale = np.sqrt(diagonal + self._noise * self._noise / trusted)
+        self._empty = diagonal <= 0
+        (live,) = (~self._empty).nonzero()
         self._kept, self._root, self.condition = _cholesky(matrix, live, self._scale, trusted)
-        self.rounding = float(np.finfo(matrix.dtype).eps)
         self._weak = self.null = np.empty((0, len(matrix)))
-        self._empty = matrix.diagonal() <= 0
+        self._whole = self._kept is live and len(live) == len(matrix)  # and in their own order
         if len(self._kept) < len(live):
             left = np.setdiff1d(live, self._kept)
             doubtful = -self.inverse(matrix[left])
             doubtful[np.arange(len(left)), left] = 1
             self.null = doubtful if probe is None else self._measure(doubtful, probe)
-            self._prepare_shortening(counted)
+            self._prepare_shortening(intercepts)
 
     @classmethod
     def plain(cls, matrix: Array) -> "Factor":
         """From the matrix alone."""
-        return cls(matrix, np.zeros(len(matrix)), np.ones(len(matrix), bool), None)
+        return cls(matrix, np.zeros(len(matrix)), NO_INTERCEPTS, None)
 
     @property
     def rank(self) -> int:
@@ -58,6 +61,8 @@ class Factor:
     @property
     def aliased(self) -> Array:
         """The coordinates that take part in a linear dependency."""
+        if self._whole:
+            return self._empty
         parts = np.abs(self.null) * self._scale
         return self._empty | (parts > 1e-6 * parts.max(axis=1, keepdims=True)).any(axis=0)
 
@@ -75,10 +80,12 @@ class Factor:
         """The shortest vectors that give the same scores."""
         if len(self.null):
             rows = rows - (rows @ self._null_basis) @ self._null_steps
-        return rows * ~self._empty
+        return rows if self._whole else rows * ~self._empty
 
     def inverse(self, right: Array) -> Array:
         """Some solution for each row of `right`. The operator is symmetric."""
+        if self._whole:
+            return lapack.dpotrs(self._root, (right / self._scale).T, 1, 1)[0].T / self._scale
         out = (right @ self._weak.T) @ self._weak if len(self._weak) else np.zeros(right.shape)
         if len(self._kept):
             scale = self._scale[self._kept]
@@ -117,7 +124,9 @@ class Factor:
         shared = energy[np.ix_(kept, left)] / np.outer(scale[kept], scale[left])
         return directions[left] - solve_triangular(root, shared, lower=True).T @ unit
 
-    def _prepare_shortening(self, counted: Array) -> None:
+    def _prepare_shortening(self, intercepts: slice) -> None:
+        counted = np.ones(len(self._scale), bool)
+        counted[intercepts] = False
         # Rounding dust on a column in tiny units would otherwise outweigh the real entries.
         parts = np.abs(self.null) * self._scale
         self.null = self.null * (parts > 1e-12 * parts.max(axis=1, keepdims=True, initial=0))
@@ -134,16 +143,18 @@ def _cholesky(
         return live, np.empty((0, 0)), 1.0
 
     def scaled() -> Array:
-        inverse = 1 / scale[live]
-        out = (matrix if len(live) == len(matrix) else matrix[np.ix_(live, live)]) * inverse
-        out *= inverse[:, None]
+        out = np.zeros((len(live), len(live)))
+        scaling.to_unit_diagonal(np.ascontiguousarray(matrix), live, scale, out)
         return out.T
 
     with threads.lend_to_blas(len(live)):
         root, failed = lapack.dpotrf(scaled(), lower=1, overwrite_a=1, clean=0)
-        if not failed and root.diagonal().min() ** 2 > trusted:
-            reciprocal, _ = lapack.dpocon(root, 1.0, uplo="L")
-            if reciprocal > trusted / 10:
+        if not failed:
+            reciprocal, _ = lapack.dpocon(root, 1.0, "L")
+            # No pivot is smaller than about that reciprocal.
+            if reciprocal > 1e3 * trusted or (
+                reciprocal > trusted / 10 and root.diagonal().min() ** 2 > trusted
+            ):
                 return live, root, 1 / reciprocal
         root, order, rank, _ = lapack.dpstrf(scaled(), tol=trusted, lower=1, overwrite_a=1)
     root = np.asfortranarray(root[:rank, :rank])
@@ -168,21 +179,21 @@ def square_root(gram: Array) -> tuple[Array, Array]:
 def factorise(hessian: Hessian, matrix: Array | None = None) -> Factor:
     """The factor of a problem's Hessian. `matrix` is the loss's part, if that is at hand."""
     problem = hessian.problem
-    matrix = require_finite(hessian.of_loss() if matrix is None else matrix)
-    outputs = problem.loss.outputs
-    l2 = np.tile(problem.penalty.l2, outputs)
-    own = matrix.diagonal().astype(np.float64).reshape(outputs, -1)
-    np.einsum("ii->i", matrix)[:] += l2
+    matrix = np.ascontiguousarray(hessian.of_loss() if matrix is None else matrix)
+    data, outputs, sizes = problem.data, problem.loss.outputs, np.empty(len(matrix))
+    if not scaling.penalise(matrix, problem.penalty.l2, data.design.shift, data.intercept, sizes):
+        raise NotFinite
     gauge = _fix_gauge(matrix, outputs) if problem.loss.shift_invariant else None
 
     def probe(steps: Array) -> tuple[Array, Array]:
         products, energy = hessian.along(steps)
-        extra = steps * l2
+        extra = steps * np.tile(problem.penalty.l2, outputs)
         if gauge is not None:
             extra += np.tile(steps.reshape(len(steps), outputs, -1).sum(axis=1) * gauge, outputs)
         return products + extra, energy + extra @ steps.T
 
-    return Factor(matrix, *_measures(problem.data, own), probe)
+    intercepts = slice(data.width - 1, None, data.width) if data.intercept else NO_INTERCEPTS
+    return Factor(matrix, sizes, intercepts, probe)
 
 
 def free_step(hessian: Hessian, gradient: Array, columns: Array) -> Array:
@@ -201,17 +212,7 @@ def free_step(hessian: Hessian, gradient: Array, columns: Array) -> Array:
 
 def _fix_gauge(matrix: Array, outputs: int) -> Array:
     """Give curvature to moving all classes together, which the softmax loss cannot see."""
-    gauge = matrix.diagonal().reshape(outputs, -1).mean(axis=0) / outputs
+    gauge = matrix.diagonal().reshape(outputs, -1).sum(axis=0) / outputs**2
     blocks = matrix.reshape(outputs, len(gauge), outputs, len(gauge))
     np.einsum("kjlj->klj", blocks)[:] += gauge
     return gauge
-
-
-def _measures(data: Data, own: Array) -> tuple[Array, Array]:
-    """The unshifted columns' norms, and which coordinates are not intercepts."""
-    counted = np.ones(own.shape, bool)
-    sizes = np.sqrt(own)
-    if data.intercept:
-        counted[:, -1] = False
-        sizes += np.abs(data.design.shift) * sizes[:, -1:]
-    return sizes.ravel(), counted.ravel()

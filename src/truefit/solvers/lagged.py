@@ -20,7 +20,7 @@ class LaggedNewton:
 
     def __call__(self, problem: Problem, start: Array | None, goal: Goal) -> Solution:
         self._untried = True
-        return newton(problem, start, goal, self._direction)
+        return newton(problem, start, goal, self._direction, curved=False)
 
     def _direction(self, problem: Problem, point: Point, goal: Goal) -> Step:
         if self._known and self._untried:

@@ -1,7 +1,8 @@
 """Squared loss with an L1 term or bounds, at a run of strengths, on few enough columns for X'X.
 
 The quadratic model is then the loss itself, so each solution is a few updates of the last one's
-factor and touches no row. One pass over the rows certifies the whole run.
+factor and touches no row. The same sums certify the whole run or, where they would lose digits, one
+pass over the rows does.
 """
 
 from collections.abc import Sequence
@@ -10,9 +11,8 @@ import numpy as np
 
 from truefit.arrays import Array
 from truefit.kernels.coordinates import Terms
-from truefit.problem import Hessian, Problem
+from truefit.problem import Problem
 from truefit.problem.duality import DUAL_ROUNDING, least_squares_gaps
-from truefit.solvers.compressed import Compressed
 from truefit.solvers.gram_model import GramModel
 from truefit.solvers.proximal import ProximalNewton
 from truefit.solvers.result import Goal, Solution
@@ -33,23 +33,19 @@ def suits_a_run(problem: Problem, strengths: Sequence[float] | Array) -> bool:
     )
 
 
-def from_known_sums(problem: Problem, start: Array | None, goal: Goal) -> Solution:
-    """Where X'X is at hand and the rows are not: solve from it, and certify in one pass."""
-    few_rows = Compressed(problem, problem.normal_equations())
-    found = ProximalNewton()(few_rows.reduced, None, goal)
-    coef = few_rows.lift(found.coef)
-    (gap,), _ = least_squares_gaps(problem, np.ones(1), coef, False)
-    return Solution(coef, goal.certify(gap, METHOD, found.certificate.iterations))
+def one_lasso(problem: Problem, start: Array | None, goal: Goal) -> Solution:
+    return lasso_run(problem, [1.0], start, goal)[0]
 
 
 def lasso_run(
     problem: Problem, strengths: Sequence[float] | Array, start: Array | None, goal: Goal
 ) -> list[Solution]:
-    point = problem.start(start)
-    model = GramModel.of(Hessian(problem, point), np.arange(problem.data.width))
+    sums = problem.normal_equations()
+    model = GramModel(sums.gram)
     l1, l2, lower, upper = problem.penalty.terms
-    coef, slope = point.coef[0].copy(), point.slope[0].copy()
-    rounding = 0.1 * DUAL_ROUNDING * np.sqrt(2 * point.loss * model.bend)
+    coef = (problem.origin() if start is None else problem.penalty.clip(start))[0].copy()
+    slope = sums.slope[0] + coef @ sums.gram - sums.constant[0] * sums.gram[-1]
+    rounding = 0.1 * DUAL_ROUNDING * np.sqrt(2 * sums.losses[0] * model.bend)
     allowed = 0.01 * min(goal.tol, 1e-6) * l1
     coefs = np.empty((len(strengths), len(coef)))
     for at, strength in enumerate(strengths):
@@ -57,7 +53,7 @@ def lasso_run(
         model.minimise(terms, coef, slope)
         coefs[at] = coef
 
-    gaps, duals = least_squares_gaps(problem, np.asarray(strengths), coefs, goal.keep_dual)
+    gaps, duals = least_squares_gaps(problem, np.asarray(strengths), coefs, goal.keep_dual, sums)
     found = []
     for at, gap in enumerate(gaps.tolist()):
         if gap <= goal.tol:

@@ -3,9 +3,10 @@
     minimise  ½ Σᵢ weightᵢ (w·xᵢ − yᵢ)² + ½ Σⱼ l2ⱼ wⱼ²
 
 One factor of X'X, in float32 where that is safe, then refinement against the rows until the steps
-vanish. Small or badly conditioned problems are refined in twice the working precision, which makes
-the answer as exact as float64 inputs allow. The objective is quadratic, so the Newton decrement
-is its exact distance from the minimum; with a penalty it is the duality gap as well.
+vanish, unless X'X is so well conditioned that it can vouch for itself. Small unpenalised problems
+and badly conditioned ones are refined in twice the working precision, which makes the answer as
+exact as float64 inputs allow. The objective is quadratic, so the Newton decrement is its exact
+distance from the minimum; with a penalty it is the duality gap as well.
 """
 
 from collections.abc import Callable
@@ -19,12 +20,15 @@ from truefit.certificate import DUALITY_GAP, NEWTON_DECREMENT
 from truefit.kernels import compensated
 from truefit.losses import Squared
 from truefit.problem import Data, Hessian, Point, Problem
-from truefit.problem.normal_equations import slope_and_loss
+from truefit.problem.normal_equations import KEPT_SHARE, NormalEquations, slope_and_loss
 from truefit.problem.objective import PERFECT_FIT
 from truefit.solvers.factor import Factor, factorise
 from truefit.solvers.result import Goal, Remains, Solution
 
 Inverse = Callable[[Array], Array]
+
+WELL_CONDITIONED = 1e4  # X'X then gives the coefficients to about twelve digits
+SUM_ROUNDING = 1e-14  # in an entry of X'X, relative to its columns' norms
 
 
 def least_squares(problem: Problem, start: Array | None, goal: Goal) -> Solution:
@@ -38,18 +42,40 @@ def least_squares(problem: Problem, start: Array | None, goal: Goal) -> Solution
 
 def _solve(problem: Problem, goal: Goal, rough: bool) -> Solution:
     data = problem.data
-    gram, slope, null_losses, _ = problem.normal_equations(rough)
+    gram, slope, null_losses, _ = sums = problem.normal_equations(rough)
     if gram.dtype == np.float32 and not np.isfinite(gram).all():
         return _solve(problem, goal, rough=False)
     method = "Cholesky (float32)" if gram.dtype == np.float32 else "Cholesky"
-    factor = _factor(problem, gram)
+    exact = gram.dtype == np.float64
+    factor = _factor(problem, gram.copy() if exact else gram)
     cells = data.rows * data.width
     small = data.resident and cells * len(slope) <= 2**17
     precise = small or (factor.condition > 1e8 and cells <= 20 * data.entries and data.on_host)
-    solution = refine(problem, factor.solve, slope, null_losses, goal, method, precise)
+    direct = exact and factor.condition < WELL_CONDITIONED and not (small and problem.unpenalised)
+    solution = _from_sums(problem, factor, sums, goal) if direct else None
+    solution = solution or refine(problem, factor.solve, slope, null_losses, goal, method, precise)
     assert solution.values is not None
     remains = Remains(factor, solution.values, null_losses) if problem.unpenalised else None
-    return replace(solution, aliased=factor.aliased, rank=factor.rank, remains=remains)
+    kept = sums if exact and factor.condition < 1e8 else None
+    return replace(solution, aliased=factor.aliased, rank=factor.rank, remains=remains, sums=kept)
+
+
+def _from_sums(
+    problem: Problem, factor: Factor, sums: NormalEquations, goal: Goal
+) -> Solution | None:
+    """With no second pass, if rounding in the sums cannot have mattered."""
+    l2 = problem.penalty.l2
+    coef = problem.origin() - factor.solve(sums.slope)
+    if (found := sums.evaluate(coef)) is None:
+        return None
+    pushed = l2 * coef
+    gradient, values = found.slopes + pushed, found.losses + 0.5 * np.vecdot(pushed, coef)
+    decrements = 0.5 * np.abs(np.vecdot(gradient, factor.inverse(gradient)))
+    unseen = len(l2) * factor.condition * SUM_ROUNDING**2 / KEPT_SHARE
+    if (gap := (decrements / values).max() + unseen) > min(goal.tol, 1e-10):
+        return None
+    measure = NEWTON_DECREMENT if problem.unpenalised else DUALITY_GAP
+    return Solution(coef, goal.certify(gap, "Cholesky", 1, measure), values=values)
 
 
 def refine(

@@ -7,6 +7,7 @@ point, so the certificate costs one pass.
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -57,7 +58,11 @@ def near_enough(problem: Problem, goal: Goal) -> float:
         return goal.tol
     if goal.hurry and not problem.unpenalised:
         return np.inf if problem.loss.quadratic else 0.3 * goal.tol**0.5
-    return max(min(goal.tol, 1e-10 if problem.data.entries < SMALL else 1e-5), EPSILON)
+    if problem.unpenalised or problem.loss.stiffness:
+        return max(min(goal.tol, 1e-10 if problem.data.entries < SMALL else 1e-5), EPSILON)
+    if problem.data.entries < SMALL:
+        return max(min(goal.tol, 1e-8), EPSILON)
+    return 0.1 * min(goal.tol, 1e-5) ** 0.5
 
 
 def newton(
@@ -69,7 +74,11 @@ def newton(
     curved: bool = True,
 ) -> Solution:
     """`curved` says that each direction takes the whole Hessian."""
-    curved = curved and not problem.data.resident and not problem.loss.quadratic
+    curved = (
+        curved
+        and not problem.loss.quadratic
+        and not (problem.loss.stiffness and problem.data.resident)
+    )
     point = start if isinstance(start, Point) else problem.start(start, curved)
     steps = goal.steps(200)
     stalls = 0
@@ -79,7 +88,7 @@ def newton(
         goal.report(method, iteration, nearness)
         if step.last and not goal.prove:
             certificate = goal.certify(min(nearness, goal.tol), method, iteration, NEWTON_DECREMENT)
-            point = line_search(problem, point, step.change) or point
+            point = line_search(problem, replace(point, matrix=None), step.change) or point
             return Solution(point.coef, certificate, point=point)
         settled, separating = True, list[int]()
         if step.last or step.decrement <= 1e-6 * problem.null_loss:

@@ -19,6 +19,7 @@ from truefit.solvers.factor import free_step
 from truefit.solvers.gram_model import GramModel
 from truefit.solvers.newton import SMALL, Step, near_enough, newton
 from truefit.solvers.newton_cg import FREE_LIMIT
+from truefit.solvers.product_model import ProductModel
 from truefit.solvers.result import Goal, Solution
 
 METHOD = "proximal Newton"
@@ -47,7 +48,9 @@ class ProximalNewton:
     def _direction(self, problem: Problem, point: Point, goal: Goal) -> Step:
         hessian = Hessian(problem, point)
         excess = np.abs(problem.penalty.excess(point.coef, -point.slope))
-        model = self._model(hessian, _working_set(problem, point, excess), goal)
+        working = _working_set(problem, point, excess)
+        entering = np.count_nonzero(working & (point.coef == 0) & (excess > 0))
+        model = self._model(hessian, working, goal)
         chosen = model.coordinates
         own = chosen % problem.data.width
         terms = Terms._make([*(term[own] for term in problem.penalty.terms), np.empty(0)])
@@ -67,7 +70,7 @@ class ProximalNewton:
             return Step(change, decrement, near or problem.loss.quadratic)
 
         # Sweeps cannot balance these to rounding, as the certificate needs; one exact step can.
-        swept = isinstance(model, ColumnModel) and len(unbounded) * len(point.coef) <= FREE_LIMIT
+        swept = not isinstance(model, GramModel) and len(unbounded) * len(point.coef) <= FREE_LIMIT
         free = unbounded if swept else unbounded[:0]
         exact = self._allowed(
             problem, goal, terms, model.bend, value, point.loss, np.isin(own, free)
@@ -79,7 +82,8 @@ class ProximalNewton:
             if not (step := advance(np.maximum(exact, rough))).last:
                 return step
         step = advance(exact)
-        self._attempts += step.last
+        # While coordinates are still pouring in, a certificate that fails says nothing.
+        self._attempts += step.last and entering <= 10 + 0.02 * len(chosen)
         if step.last and len(free):
             gradient = point.slope + hessian.times(step.change)
             step.change[:] += free_step(hessian, gradient, free)
@@ -101,13 +105,17 @@ class ProximalNewton:
         allowed = tol * terms.l1 + np.sqrt(2 * tol * value / len(bend) * terms.l2)
         return allowed + natural * np.where(balanced_later, 0.01 * tol, 0.1 * DUAL_ROUNDING)
 
-    def _model(self, hessian: Hessian, working: Array, goal: Goal) -> GramModel | ColumnModel:
+    def _model(
+        self, hessian: Hessian, working: Array, goal: Goal
+    ) -> GramModel | ColumnModel | ProductModel:
         problem = hessian.problem
         data = problem.data
         columns = np.flatnonzero(working.any(axis=0))
         if self._gram and np.isin(columns, self._gram.columns).all():
             return self._gram
         if not Costs(problem).prefers_gram(len(columns), int(working.sum()), self._attempts > 2):
+            if not data.resident:
+                return ProductModel(hessian, np.flatnonzero(working))
             if not self._transposed or not np.isin(columns, self._transposed[0]).all():
                 columns = np.arange(data.width) if data.width <= 4 * len(columns) else columns
                 self._transposed = columns, data.design.columns(columns).transposed()
@@ -120,10 +128,10 @@ class ProximalNewton:
 
 
 def _working_set(problem: Problem, point: Point, excess: Array) -> Array:
-    """The coordinates in use, and at most as many again of those most wanted."""
+    """The coordinates in use, and those most wanted: under an L1 term, at most as many again."""
     held = (point.coef != 0) | problem.penalty.free
     wanted = np.where(held, 0, excess / (problem.data.norms + 1e-300))
-    room = max(100, int(held.sum()))
+    room = held.size if problem.penalty.l1 is None else max(100, int(held.sum()))
     least = 0.0
     if np.count_nonzero(wanted) > room:
         least = np.partition(wanted[wanted > 0], -room)[-room] * (1 - 1e-9)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from truefit import progress
 from truefit.arrays import Array
 from truefit.certificate import DUALITY_GAP, Certificate
-from truefit.problem import Point
+from truefit.problem import NormalEquations, Point
 from truefit.solvers.factor import Factor
 
 
@@ -57,3 +57,4 @@ class Solution:
     point: Point | None = None  # the loss and slope at `coef`, if the certificate gave them
     values: Array | None = None  # the objective of each least-squares target
     remains: Remains | None = None
+    sums: NormalEquations | None = None  # if they hold all that the rows say
