@@ -1,5 +1,13 @@
 """Each row is a function that sets up a race. Its docstring says what the work is."""
 
-from benchmarks.rows import inference, margins, online, smooth, tagging, tuning
+from benchmarks.rows import inference, margins, online, scale, smooth, tagging, tuning
 
-ROWS = smooth.ROWS | tuning.ROWS | margins.ROWS | online.ROWS | tagging.ROWS | inference.ROWS
+ROWS = (
+    smooth.ROWS
+    | tuning.ROWS
+    | margins.ROWS
+    | online.ROWS
+    | tagging.ROWS
+    | scale.ROWS
+    | inference.ROWS
+)

@@ -5,6 +5,7 @@ from typing import Any
 import pandas as pd
 import scipy.sparse as sp
 from sklearn import linear_model as sk
+from sklearn.datasets import load_breast_cancer
 
 import truefit
 from benchmarks import datasets
@@ -99,6 +100,24 @@ def text_through_zero() -> Race:
     return Race(default("truefit", ours, X, y, error), peers, 1e-6, 2)
 
 
+def one_row() -> Race:
+    """`predict_proba`, one row of 30 columns"""
+    X, y = load_breast_cancer(return_X_y=True)
+    ours, theirs = (
+        truefit.LogisticRegression().fit(X, y),
+        sk.LogisticRegression(solver="newton-cholesky", tol=1e-10).fit(X, y),
+    )
+    row = X[19:20]
+
+    def contender(name: str, model: Any) -> Contender:
+        return Contender(
+            name, lambda _: model.predict_proba(row), lambda found: abs(found - expected).max()
+        )
+
+    expected = theirs.predict_proba(row)
+    return Race(contender("truefit", ours), [contender("scikit-learn", theirs)], 1e-6, 10)
+
+
 ROWS = {
     "A1": least_squares,
     "A2": ridge,
@@ -107,4 +126,5 @@ ROWS = {
     "C": ten_classes,
     "D1": text,
     "D2": text_through_zero,
+    "O": one_row,
 }

@@ -1,6 +1,5 @@
 """The laws, as far as they apply to learning by steps."""
 
-
 import numpy as np
 import polars as pl
 import pytest

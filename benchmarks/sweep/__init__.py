@@ -1,0 +1,1 @@
+"""Every estimator beside its fastest peer, on seeded data of many shapes."""
