@@ -72,6 +72,15 @@ def test_each_kind_of_error_and_weight():
         agree(fit(frame, target, **options).summary().inference.to_dict()["coefficients"], theirs)
 
 
+def test_a_number_that_codes_a_category_is_the_one_left_out():
+    frame = homes()
+    coded = frame[["area", "town", "price"]].assign(code=frame.town.str.len() * 1.5)
+    table = truefit.fit(coded, "price", model="unpenalised").summary().inference
+    rows = [row for row in table.to_dict()["coefficients"] if row["coef"] is not None]
+    agree(rows, smf.ols(f"price ~ {TERMS}", frame).fit())
+    assert "'code' is left out" in table.notes[0]
+
+
 def test_doubtful_classical_errors_are_not_the_default():
     frame = homes()
     assert fit(frame, "sold", weight="share").summary().inference.errors == "HC1"

@@ -205,3 +205,11 @@ def test_poisson_leaves_one_out_by_formula():
         for cv in ("loo", "alo")
     )
     assert formula == pytest.approx(exact, rel=0.01)
+
+
+def test_huber_on_wide_data_goes_straight_to_the_exact_fit():
+    X, y = wild(11, 60, 400)
+    model = tf.HuberRegressor().fit(X, y)
+    assert model.predict(X) == pytest.approx(y, abs=1e-8)
+    assert model.coef_ == pytest.approx(tf.LinearRegression().fit(X, y).coef_, abs=1e-6)
+    assert model.n_iter_ < 40

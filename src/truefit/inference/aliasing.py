@@ -22,8 +22,17 @@ class Aliasing:
     empty: Array  # which columns never vary
 
     @classmethod
-    def of(cls, root: Root, categories: Sequence[Sequence[int]], intercept: bool) -> "Aliasing":
-        """Drop the first level of each category, and then, as R does, the later columns."""
+    def of(
+        cls,
+        root: Root,
+        categories: Sequence[Sequence[int]],
+        intercept: bool,
+        spared: Sequence[int] = (),
+    ) -> "Aliasing":
+        """Drop the first level of each category, and then, as R does, the later columns.
+
+        The `spared` are dropped only if no others will do.
+        """
         width = len(root.shift)
         empty = root.empty.reshape(-1, width).min(axis=0)
         scale = np.where(empty, 1.0, root.scale.reshape(-1, width).max(axis=0))
@@ -31,7 +40,8 @@ class Aliasing:
         firsts = [int(j) for levels in categories for j in [j for j in levels if not empty[j]][:1]]
         # With no intercept, the first category takes its place and keeps every level.
         firsts = firsts if intercept else firsts[:0:-1]
-        candidates = dict.fromkeys([*firsts, *reversed(range(width - intercept))])
+        later = np.setdiff1d(np.arange(width - intercept), spared)[::-1].tolist()
+        candidates = dict.fromkeys([*firsts, *later, *reversed(spared)])
         dropped = _independent(null, list(candidates))
         shares = np.linalg.solve(null[:, dropped], null)
         shares[np.abs(shares) < 1e-11] = 0

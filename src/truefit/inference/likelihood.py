@@ -41,6 +41,7 @@ class Fitted:
     names: Sequence[str]
     outputs: Sequence[str] = ()
     categories: Sequence[Sequence[int]] = ()  # each one's columns, the reference level first
+    spared: Sequence[int] = ()  # columns to keep in place of others that they are aliased with
 
     def plain(self, *notes: str) -> FitSummary:
         """The coefficients alone."""
@@ -64,7 +65,7 @@ def tabulate(
         return fit.plain(TOO_LARGE if fit.raw.size > LARGEST_MATRIX else TOO_FEW_ROWS)
     frequencies = found.whole if request.frequencies is None else request.frequencies
     count = found.count(frequencies)
-    aliasing = Aliasing.of(root, fit.categories, fit.intercept)
+    aliasing = Aliasing.of(root, fit.categories, fit.intercept, fit.spared)
     estimated = ~aliasing.empty
     estimated[aliasing.dropped] = False
     basis = root.basis().reshape(-1, *fit.raw.shape)

@@ -4,6 +4,7 @@ import copy
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -81,7 +82,10 @@ class Inquiry:
         named = copy.copy(estimator)
         if table.target.labels:
             named.classes_ = np.array(table.target.labels, object)
-        fitted = replace(named._fitted(), names=names, categories=self._categories(terms))
+        categories = self._categories(terms)
+        # Of a category and a number that codes it, the category is the one that can be read.
+        levels = sorted(chain.from_iterable(categories))
+        fitted = replace(named._fitted(), names=names, categories=categories, spared=levels)
         if reason := estimator._objection("robust"):
             return Uncertainty(fitted.plain(reason))
         found, summary = self._test(estimator, fitted, terms, table)

@@ -27,6 +27,7 @@ from truefit.solvers.result import Goal, Solution
 Solve = Callable[[Problem, Goal, Array | None], Solution]
 
 ROUNDS = 50
+STEPS = 60  # in a round
 LONGEST = float(np.log(30))  # step in log σ: from further off, Newton's method has a poor start
 ROUGH = (3e-2, 1e-4, 1e-5)  # the tolerances of the first rounds
 NEAR = 1e-3  # the drift in log σ below which a round is worth proving
@@ -39,11 +40,12 @@ def with_free_scale(solve: Solve, problem: Problem, start: Array | None, goal: G
     usual = scale = _judge(problem, coef, np.inf)[0]
     if start is not None:
         scale = _judge(problem, coef := problem.penalty.clip(start), np.inf)[0]
-    search = _Search(scale, usual or _mean_error(problem))
+    wide = 2 * problem.data.width > problem.data.rows
+    search = _Search(scale, usual or _mean_error(problem), wide)
     best, least, bound, gap, steps, stalls = coef, np.inf, 0.0, np.inf, 0, 0
     for round_ in range(ROUNDS):
         exact = round_ >= len(ROUGH) or abs(search.drift) < NEAR or bool(goal.max_iter)
-        exact = exact or not search.scale
+        exact = exact or wide or not search.scale
         aim = fine if exact else replace(goal, tol=ROUGH[round_], prove=False)
         aim = replace(aim, max_iter=goal.max_iter and goal.max_iter - steps)
         found = _solve_at(solve, problem, search.scale, aim, coef)
@@ -66,6 +68,7 @@ def with_free_scale(solve: Solve, problem: Problem, start: Array | None, goal: G
 
 def _solve_at(solve: Solve, problem: Problem, scale: float, goal: Goal, start: Array) -> Solution:
     if scale:
+        goal = replace(goal, max_iter=min(goal.max_iter or STEPS, STEPS))
         return solve(problem.with_loss(problem.loss.at_scale(scale)), goal, start)
     # At σ = 0 the loss is a multiple of the absolute error.
     slope = problem.loss.feasible(np.array(np.inf), np.zeros(0))
@@ -153,7 +156,8 @@ class _Search:
     tried, once.
     """
 
-    def __init__(self, scale: float, usual: float) -> None:
+    def __init__(self, scale: float, usual: float, wide: bool) -> None:
+        self._least = 0.1 if wide else 0.0  # a share of σ that it is such a sign to ask for
         self.scale, self.drift = scale * (scale > 1e-5 * usual), np.inf
         self._step = 0.0  # the last, if both of its ends were fitted exactly
         self._low, self._high = 0.0, np.inf
@@ -174,6 +178,6 @@ class _Search:
             scale = (self._low * self._high) ** 0.5
         self._step = float(np.log(scale / self.scale)) * exact
         self.scale, self.drift = scale, drift
-        sinking = not asked or (give < 0.3 and drift / give < -1.5)
+        sinking = not asked or np.exp(drift) < self._least or (give < 0.3 and drift / give < -1.5)
         if sinking and not self._low and not self._after_zero:
             self.scale, self._after_zero = 0.0, scale
