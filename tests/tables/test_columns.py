@@ -100,6 +100,7 @@ def test_ambiguous_dates_need_an_option():
         (["02134", "10001"], "category"),
         (["1.2.3", "1.4.0"], "category"),
         (["New York", "San Jose"] * 20, "category"),
+        ([f"Store {n % 30}" for n in range(40)], "category"),
         ([f"arrived late on day {n}" for n in range(20)], "text"),
         ([f"味道很好送餐也快{n}" for n in range(20)], "text"),
     ],

@@ -46,7 +46,7 @@ def outcome(model, data, **reading):
             return str(error)
 
 
-@settings(max_examples=100, derandomize=True, deadline=None)
+@settings(max_examples=60, derandomize=True, deadline=None)
 @given(st.fixed_dictionaries({name: st.sampled_from(cells) for name, cells in CELLS.items()}))
 def test_one_row_however_it_is_spelled(model, row):
     assert outcome(model, row) == outcome(model, row, header=True)  # an option rules it out

@@ -316,6 +316,8 @@ def _is_prose(sample: pl.Series, distinct: pl.Series) -> bool:
     some = distinct.head(200)
     unspaced = some.str.count_matches(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]")
     words = (some.str.count_matches(r"\S+") + unspaced // 3).to_numpy().mean()
+    if words < 3 and some.str.replace_all(r"\d+", "0").n_unique() <= 3:
+        return False  # numbered names, such as "Store 434"
     variety = len(distinct) / len(sample)
     return bool(
         (words >= 2 and variety > 0.5 and len(distinct) > 5) or (words >= 4 and len(distinct) > 50)

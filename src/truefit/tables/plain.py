@@ -68,7 +68,7 @@ class PlainRows(Rows):
     def matrix(self, columns: Sequence[str], fills: np.ndarray) -> np.ndarray:
         if not all(map(self._places.__contains__, columns)):
             return super().matrix(columns, fills)
-        X = self._numbers.take(list(map(self._places.__getitem__, columns)), axis=0)
+        X = self._numbers[list(map(self._places.__getitem__, columns))]
         np.copyto(X, fills[:, None], where=np.isnan(X))
         return X
 
