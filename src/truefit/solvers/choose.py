@@ -17,7 +17,7 @@ from truefit.solvers.free_scale import with_free_scale
 from truefit.solvers.lasso_run import one_lasso
 from truefit.solvers.lbfgs import lbfgs
 from truefit.solvers.least_squares import least_squares
-from truefit.solvers.margin_choice import margin_solvers
+from truefit.solvers.margin_choice import margin_solvers, quicker_in_turn
 from truefit.solvers.multipliers import approach, multipliers
 from truefit.solvers.newton import SMALL, newton
 from truefit.solvers.newton_cg import newton_cg
@@ -88,6 +88,8 @@ def solve(problem: Problem, goal: Goal, start: Array | None = None) -> Solution:
             def solve_part(at: int) -> Solution:
                 return solve(problem.part(at), goal, None if start is None else start[[at]])
 
+            if quicker_in_turn(problem):
+                return stack(list(map(solve_part, range(problem.loss.outputs))))
             return stack(problem.data.together(solve_part, range(problem.loss.outputs)))
     special = margin_solvers(problem)
     if start is None and goal.prove and 0 < problem.loss.stiffness < np.inf and not special:

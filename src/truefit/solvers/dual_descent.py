@@ -9,6 +9,8 @@ multipliers: within a sweep the intercept is tied to its last value, and after i
 If progress is slow the caller hands over to Newton's method.
 """
 
+from typing import Any
+
 import numpy as np
 
 from truefit import threads
@@ -25,7 +27,8 @@ from truefit.solvers.result import Goal, Solution
 METHOD = "dual coordinate ascent"
 TIE = 0.1  # the intercept's reach within a sweep, as a share of a typical row's
 DAMPING = 0.75, 0.4  # of the tie's move, without glides and with; more would oscillate
-GLIDE = 0.97  # the most of a move that is repeated
+GLIDE = 0.99  # the most of a move that is repeated
+LONG = 300  # sweeps, beyond which the mean of the latest is tried as well
 
 
 def suits_the_dual(problem: Problem) -> bool:
@@ -44,7 +47,7 @@ def dual_descent(
     problem: Problem, start: Array | None, goal: Goal, patience: float = np.inf
 ) -> Solution:
     """`patience` is the work, in sweeps of all rows, that another method would cost."""
-    patience = min(patience, 3000 if problem.loss.stiffness else 200)
+    patience = min(patience, 20_000 if problem.loss.stiffness else 200)
     ascent = _Ascent(problem, start)
     history = [(0.0, np.inf)] * 4  # the work done, and the least gap by then
     value = 0.0
@@ -56,15 +59,16 @@ def dual_descent(
         goal.report(METHOD, sweep, gap)
         rate = min(1.0, gap / (history[-3][1] + 1e-300)) ** (1 / 3)
         history.append((work, min(gap, history[-1][1])))
-        if sweep > 3 and gap * rate <= 0.5 * goal.tol:
-            bound = ascent.bound(goal)
+        near = sweep > 3 and gap * rate <= 0.5 * goal.tol
+        if near or ascent.summed > LONG / 10 + sweep / 10:
+            bound = ascent.bound(goal, mean=not near)
             if bound.gap <= goal.tol:
                 return Solution(bound.coef, goal.certify(bound.gap, METHOD, sweep), bound.dual)
             ascent.recall_everyone()
-            history[-1] = work, bound.gap
+            history[-1] = work, bound.gap if near else min(bound.gap, history[-1][1])
         (then, earlier), least = history[-max(4, sweep // 2)], history[-1][1]
         foreseen = least * min(1.0, least / (earlier + 1e-300)) ** (patience / (work - then))
-        if work > patience or (work > patience / 4 and not foreseen <= goal.tol):
+        if work > patience or (work > min(patience / 4, 150) and not foreseen <= goal.tol):
             break
     bound = ascent.bound(goal)
     best = bound.coef if bound.loss < problem.null_loss else problem.origin()
@@ -98,6 +102,8 @@ class _Ascent:
         self._state = kernels.DualState(duals, coefs, *last, ease, reach)
         self._everyone = np.flatnonzero(self._weights)
         self._order, self._leeway = self._everyone.copy(), 1e100
+        self.summed = 0
+        self._sums: tuple[Any, Any] = 0.0, 0.0  # of the coefficients and of the duals
         self.work, self._age, self._gap = 0.0, 0.0, np.inf
 
     def sweep(self, seed: int, turn: int) -> tuple[float, float, bool]:
@@ -117,17 +123,25 @@ class _Ascent:
             if self._rule is None
             else kernels.sweep(*shared, self._rule, self._uniform)
         )
-        self._age = 0.8 * self._age if gap > 1.03 * self._gap else self._age + 1  # it overshot
+        self._age = 0.8 * self._age if gap > 1.05 * self._gap else self._age + 1  # it overshot
         self._order, self._gap = order[:kept], gap
+        if turn > LONG:
+            self.summed += 1
+            self._sums = self._sums[0] + self._coef, self._sums[1] + self._dual
         self.work += len(order) / len(self._everyone) + 0.01
         return value, gap, len(order) == len(self._everyone)
 
     def recall_everyone(self) -> None:
         self._order, self._gap = self._everyone.copy(), np.inf
 
-    def bound(self, goal: Goal) -> Bound:
-        coef, dual = np.array(self._coef, order="C"), balanced(self._problem.data, self._dual)
-        return given_dual(self._problem, coef, dual, goal.keep_dual)
+    def bound(self, goal: Goal, mean: bool = False) -> Bound:
+        """The `mean` of the sweeps since the last such bound is rid of much of their noise."""
+        coef, dual = self._coef, self._dual
+        if mean:
+            coef, dual = (total / self.summed for total in self._sums)
+            self.summed, self._sums = 0, (0.0, 0.0)
+        dual = balanced(self._problem.data, dual)
+        return given_dual(self._problem, np.array(coef, order="C"), dual, goal.keep_dual)
 
 
 def _resume(problem: Problem, start: Array, ease: Array) -> tuple[Array, Array]:

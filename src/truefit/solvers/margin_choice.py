@@ -6,6 +6,7 @@ import numpy as np
 
 from truefit.losses import Insensitive
 from truefit.problem import Problem
+from truefit.problem.data import SHARED_ENTRIES
 from truefit.solvers.costs import Costs
 from truefit.solvers.dual_descent import dual_descent, suits_the_dual
 from truefit.solvers.multipliers import POLISHED
@@ -38,3 +39,11 @@ def margin_solvers(problem: Problem) -> list[Solver]:
     if sweeps > (5 if loss.smooth else 300) * LIKELY_SWEEPS:
         exact = []  # conjugate gradients are likely to be cheaper
     return [partial(dual_descent, patience=sweeps), *exact] if suits_the_dual(problem) else exact
+
+
+def quicker_in_turn(problem: Problem) -> bool:
+    """Whether a loss's parts take steps so short that threads would only wait for each other."""
+    if not (problem.loss.stiffness and problem.data.resident):
+        return False
+    part = problem.part(0)
+    return part.data.entries <= SHARED_ENTRIES and margin_solvers(part)[:1] == [piecewise]
