@@ -59,6 +59,7 @@ def test_splines_and_products(engine, target):
     ("target", "options"),
     [
         ("amount", {"model": "lasso"}),
+        ("amount", {"model": "huber"}),
         ("count", {"model": "poisson"}),
         ("amount", {"model": "linear-svm"}),
         ("two", {"model": "linear-svm"}),
@@ -138,6 +139,12 @@ def test_an_empty_table(engine):
 def test_huge_scores_neither_overflow_nor_underflow(engine, options):
     model = fitted("four", **options)
     new = pl.DataFrame({"size": [1e9, -1e9, 1e50], "age": [-(10**9), 5, 0], "town": "Bern"})
+    assert_agree(engine.predict(model, new), model, new)
+
+
+def test_huge_rates(engine):
+    model = fitted("count", model="poisson")
+    new = pl.DataFrame({"size": [1e9, -1e9], "age": [-(10**9), 10**9], "town": "Bern"})
     assert_agree(engine.predict(model, new), model, new)
 
 

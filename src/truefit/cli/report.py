@@ -18,6 +18,7 @@ def report(
     """Write one self-contained HTML page: scores, effects, checks, tuning and data notes."""
     from truefit.model.file import load
     from truefit.model.table_model import as_table_model
+    from truefit.tables.files.atomic import replacing
 
     if output is not None:
         check_output(output, model)
@@ -27,8 +28,13 @@ def report(
             "`truefit evaluate` scores a tagger, tag by tag."
         )
     fitted = as_table_model(loaded, model)
+    try:
+        page = str(fitted.report()).encode()
+    except (ArithmeticError, LookupError, TypeError, ValueError) as error:
+        raise InputError(f"The figures in {model} do not fit together ({error}).") from None
     if output is None or str(output) == "-":
-        console.show_bytes(str(fitted.report()).encode())
+        console.show_bytes(page)
     else:
-        fitted.report(output)
+        with replacing(output) as stream:
+            stream.write(page)
         console.tell(f"Saved to {output}")

@@ -1,10 +1,13 @@
 """The one way that truefit compiles a function."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
 import numba
+from numba.core.caching import FunctionCache
+from numba.core.sigutils import normalize_signature
 from numba.extending import overload, register_jitable
 
 _REORDER = {"reassoc", "contract"}
@@ -16,21 +19,37 @@ _PART: Any = {
 }
 
 
+class _Cache(FunctionCache):
+    """What `cache=True` gives, but whatever goes wrong with it costs only a compilation."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        try:
+            found = super().load_overload(sig, target_context)
+        except Exception:  # unpickling a damaged file can raise anything
+            with suppress(OSError):
+                self.flush()
+            return None
+        # Two processes that compile for different types at once can take the same file name.
+        return found if found and found.signature.args == normalize_signature(sig)[0] else None
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(OSError):  # the disk is full
+            super().save_overload(sig, data)
+
+
 def kernel(
     function: Callable[..., Any], *, reorder: bool = True, counted: bool = True
 ) -> Callable[..., Any]:
     """Compile on first use, keep the result on disk, and run without the GIL."""
-    compile_ = partial(
-        numba.njit,
+    compiled: Any = numba.njit(
         nogil=True,
         error_model="numpy",
         fastmath=_REORDER if reorder else False,
         _nrt=counted,
-    )
-    try:
-        return compile_(cache=True)(function)
-    except RuntimeError:  # there is nowhere to write a cache
-        return compile_()(function)
+    )(function)
+    with suppress(RuntimeError):  # there is nowhere to write a cache
+        compiled._cache = _Cache(function)
+    return compiled
 
 
 # For arithmetic that depends on the order of its roundings.

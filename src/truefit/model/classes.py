@@ -6,6 +6,8 @@ from importlib import import_module
 from types import UnionType
 from typing import Any
 
+import numpy as np
+
 import truefit
 from truefit.errors import InputError
 
@@ -73,6 +75,8 @@ def put_together(name: str, fields: dict[str, Any]) -> Any:
         for field in dataclasses.fields(cls):
             if field.name in fields and not _conforms(fields[field.name], field.type):
                 raise TypeError(f"{name}.{field.name} has the wrong type")
+            if field.type is np.ndarray and np.asarray(fields.get(field.name, 0)).dtype.kind == "U":
+                raise TypeError(f"{name}.{field.name} holds text in place of numbers")
     if dataclasses.is_dataclass(cls) or issubclass(cls, tuple):
         return cls(**fields)
     if any(field.startswith("__") or callable(getattr(cls, field, None)) for field in fields):

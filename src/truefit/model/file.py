@@ -40,7 +40,7 @@ def save(model: Any, path: str | os.PathLike) -> None:
 def load(path: str | os.PathLike) -> Any:
     """Read what `save` wrote. Only listed classes are built, and nothing in the file is run."""
     try:
-        with Path(path).expanduser().open("rb") as stream:
+        with Path(os.path.expanduser(path)).open("rb") as stream:
             if stream.read(4) != b"PK\x03\x04":
                 raise InputError("it is not a truefit model file")
             return _read(zipfile.ZipFile(stream), os.fstat(stream.fileno()).st_size)

@@ -5,6 +5,7 @@ The size of a piece is its bytes as cells in memory: their text, and 16 more for
 
 import codecs
 import io
+import os
 import re
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -55,7 +56,7 @@ class Pieces:
     @classmethod
     def of(cls, path: Any, *reading: Any) -> "Pieces":
         folder = folders.Folder(path) if folders.is_folder(path) else None
-        return cls(folder.files if folder else [Path(path).expanduser()], folder, *reading)
+        return cls(folder.files if folder else [Path(os.path.expanduser(path))], folder, *reading)
 
     def tables(self) -> Generator[Table, None, None]:
         """Every piece in order. Small files are joined."""

@@ -1,5 +1,6 @@
 """CoNLL files: a token on each line, its columns parted by blanks, and empty lines between."""
 
+import os
 import re
 from collections import Counter
 from dataclasses import dataclass, field
@@ -206,7 +207,7 @@ def _require_width(lines: list[str], cells: dict[int, list[str]], width: int) ->
 
 def looks_tagged(path: str, target: str | None) -> bool:
     """Whether a file given with no task is CoNLL. With a `target`, its tags must mark phrases."""
-    file = Path(path).expanduser()
+    file = Path(os.path.expanduser(path))
     if _SUFFIXES.intersection(suffix.lower() for suffix in file.suffixes):
         return True
     if not file.is_file() or not re.fullmatch(r"-?[0-9]*", target or ""):

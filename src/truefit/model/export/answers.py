@@ -6,14 +6,12 @@ from truefit.model.export.algebra import Algebra, Value
 from truefit.model.export.plan import Plan
 from truefit.model.predictor import Link
 
-_HIGHEST = 300  # of a logarithm, as in the Poisson loss
-
 
 def answers(ops: Algebra, plan: Plan, scores: list[Value]) -> list[Value]:
     """One for each of the plan's outputs. A predicted class is a position."""
     if plan.classes is None or plan.link is None:
-        if plan.logarithmic:
-            return [ops.decay(ops.least(score, _HIGHEST)) for score in scores]
+        if plan.highest_log:
+            return [ops.decay(ops.least(score, plan.highest_log)) for score in scores]
         return scores
     winner = ops.keep(_winner(ops, plan.link, scores))
     if not plan.labels:

@@ -45,7 +45,7 @@ class Plan:
     classes: np.ndarray | None = None
     labels: tuple[str, ...] = ()  # of the classes that get a probability
     link: Link | None = None  # for classes
-    logarithmic: bool = False  # the score is the logarithm of the prediction
+    highest_log: float | None = None  # where the score is the logarithm of the prediction
     positions: Mapping[str, int] = field(default_factory=dict)  # in a file with no header
 
     def output_names(self) -> list[str]:
@@ -71,9 +71,8 @@ def _plan_table(model: TableModel, **reading: Any) -> Plan:
     for term in predictor.terms:
         _check_term(term)
     if isinstance(predictor, Predictor):
-        plan = Plan(
-            predictor.terms, predictor.coef, predictor.intercept, logarithmic=predictor.logarithmic
-        )
+        plan = Plan(predictor.terms, predictor.coef, predictor.intercept)
+        plan = replace(plan, highest_log=700 if predictor.logarithmic else None)
     else:
         scaling = predictor.scaling
         plan = _plan_machine(predictor.machine, predictor.terms, scaling.centres, scaling.spreads)
@@ -122,7 +121,7 @@ def _plan_estimator(model: Any) -> Plan:
         coef = np.atleast_2d(model.coef_).T.astype(float)
         plan = Plan(terms, coef, np.zeros(coef.shape[1]) + model.intercept_)
     if (classes := getattr(model, "classes_", None)) is None:
-        return replace(plan, logarithmic=isinstance(model, PoissonModel))
+        return replace(plan, highest_log=300 if isinstance(model, PoissonModel) else None)
     link = Link(vars(model)["multiclass"], len(classes), tuple(getattr(model, "slopes_", (1, 1))))
     labels = tuple(map(str, classes.tolist())) if hasattr(model, "predict_proba") else ()
     return replace(plan, classes=classes, labels=labels, link=link)

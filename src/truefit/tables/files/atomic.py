@@ -15,7 +15,7 @@ from truefit.errors import InputError
 def replacing(path: str | os.PathLike) -> Iterator[IO[bytes]]:
     """A stream whose contents take the place of `path` once the block has ended well."""
     try:
-        given = Path(path).expanduser()
+        given = Path(os.path.expanduser(path))
         if given.exists() and not given.is_file():  # a device or a pipe is written, not replaced
             with given.open("wb") as stream:
                 yield stream

@@ -30,7 +30,7 @@ class Folder:
     """Its files in order, and what makes each of them agree with the first."""
 
     def __init__(self, path: Any) -> None:
-        self.path = Path(path).expanduser()
+        self.path = Path(os.path.expanduser(path))
         self.files = sorted(data_files(self.path), key=_natural_order)
         if not self.files:
             raise InputError(f"Cannot read {path}: the folder has no files of data.")

@@ -56,7 +56,7 @@ def opened(path: Path) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
 
 
 def _path(source: str | os.PathLike) -> Path:
-    return Path(source).expanduser()
+    return Path(os.path.expanduser(source))
 
 
 def _zstd() -> Any:
@@ -88,7 +88,10 @@ def _unpacked(stored: IO[bytes]) -> Any:
         return stored  # a workbook
     if len(names) != 1:
         raise InputError(f"the archive holds {listing(names)}. Unpack it and name one file.")
-    return archive.open(names[0])
+    try:
+        return archive.open(names[0])
+    except ValueError as error:  # an offset before the start of the file
+        raise zipfile.BadZipFile(error) from None
 
 
 def _drain(stream: IO[bytes]) -> bytes:

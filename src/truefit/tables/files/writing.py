@@ -1,6 +1,7 @@
 """Writing a table in the format that its file name asks for."""
 
 import gzip
+import io
 import os
 import sys
 from collections.abc import Iterable, Iterator
@@ -69,7 +70,8 @@ def _blocks(frames: Frames) -> Iterator[pl.DataFrame]:
 
 def _write_parquet(frames: Frames, stream: IO[bytes]) -> None:
     if isinstance(frames, pl.DataFrame):
-        frames.write_parquet(stream)
+        frames.write_parquet(packed := io.BytesIO())  # Polars would disguise a full disk's error
+        stream.write(packed.getbuffer())
         return
     from pyarrow.parquet import ParquetWriter
 
