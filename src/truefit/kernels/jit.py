@@ -41,7 +41,8 @@ def kernel(
     function: Callable[..., Any], *, reorder: bool = True, counted: bool = True
 ) -> Callable[..., Any]:
     """Compile on first use, keep the result on disk, and run without the GIL."""
-    compiled: Any = numba.njit(
+    njit: Any = numba.njit  # its stubs know no `_nrt`
+    compiled = njit(
         nogil=True,
         error_model="numpy",
         fastmath=_REORDER if reorder else False,
