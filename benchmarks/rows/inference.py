@@ -46,7 +46,7 @@ def _errors(ours: Any, oracle: str, X: Any, y: Any, own: dict, theirs: dict) -> 
     def run(_: Any) -> np.ndarray:
         return ours.fit(X, y).summary(*[X, y] * bool(own), **own).std_error
 
-    methods = ["qr", "pinv"] if oracle == "OLS" else ["newton"]
+    methods = ["pinv", "qr"] if oracle == "OLS" else ["newton"]
     best = peer(methods[0])
 
     def error(found: np.ndarray) -> float:
@@ -57,13 +57,13 @@ def _errors(ours: Any, oracle: str, X: Any, y: Any, own: dict, theirs: dict) -> 
 
 
 def _least_squares(own: dict, theirs: dict) -> Race:
-    X, scores = _made_up(400_000, 50)
+    X, scores = _made_up(200_000, 50)
     y = scores + np.random.default_rng(1).standard_normal(len(X))
     return _errors(truefit.LinearRegression(), "OLS", X, y, own, theirs)
 
 
 def classical() -> Race:
-    """Least squares with standard errors, 400,000 × 50"""
+    """Least squares with standard errors, 200,000 × 50"""
     return _least_squares({}, {})
 
 
@@ -74,13 +74,13 @@ def robust() -> Race:
 
 def clustered() -> Race:
     """The same in 10,000 clusters"""
-    groups = {"groups": np.random.default_rng(2).integers(0, 10_000, 400_000)}
+    groups = {"groups": np.random.default_rng(2).integers(0, 10_000, 200_000)}
     return _least_squares(groups, {"cov_type": "cluster", "cov_kwds": groups})
 
 
 def logistic() -> Race:
-    """Logistic regression with standard errors, 400,000 × 50"""
-    X, scores = _made_up(400_000, 50)
+    """Logistic regression with standard errors, 200,000 × 50"""
+    X, scores = _made_up(200_000, 50)
     y = 1 * (scores + np.random.default_rng(1).logistic(size=len(X)) > 0)
     return _errors(truefit.LogisticRegression(C=np.inf), "Logit", X, y, {}, {})
 

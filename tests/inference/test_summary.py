@@ -305,6 +305,23 @@ def test_large_fits_keep_errors_as_exact_as_they_say():
     assert not exact.notes
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_a_rare_level_among_many_rows_is_as_exact_as_the_rest(seed):
+    X, y = sample(seed, 150_000, 7, classes=2)
+    X[:, 0], y[:12] = np.arange(len(y)) < 12, np.arange(12) < 10
+    summary = logistic().fit(X, y).summary()
+    agree(summary, sm.Logit(y, sm.add_constant(X)).fit(disp=0), 1e-5)
+
+
+def test_rows_added_in_batches_have_the_same_summary():
+    X, y = sample(18)
+    model = tf.LinearRegression()
+    for rows in np.array_split(np.arange(120), 3):
+        model.partial_fit(X[rows] + 50, y[rows])
+    agree(model.summary(), theirs := sm.OLS(y, sm.add_constant(X + 50)).fit())
+    agree_overall(model.summary(), theirs, r2="rsquared")
+
+
 def test_several_targets_have_a_summary_each():
     X, y = sample(10)
     targets = np.c_[y, np.square(y)]

@@ -1,6 +1,7 @@
 """`summary()` and prediction intervals for the estimators."""
 
 import copy
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -47,6 +48,7 @@ class Summarised(Estimator):
 
     coef_: Array
     intercept_: Any
+    _assign_raw: Callable[[Array], None]
     _likelihood: str | None = None  # its name, where with no penalty it is maximum likelihood
     _unbiased = False  # whether the last fit was
     _separated = False
@@ -106,7 +108,9 @@ class Summarised(Estimator):
         self._unbiased = free and solution.certificate.measure == NEWTON_DECREMENT
         self._information, self._separated = None, bool(solution.separating)
         if self._unbiased and solution.certificate.converged:
-            self._information = gathering.after_fit(data, self._summary_loss(), solution)
+            self._information, coef = gathering.after_fit(data, self._summary_loss(), solution)
+            if coef is not solution.coef:
+                self._assign_raw(data.raw(coef))
 
     def _summary_loss(self) -> Loss:
         loss = self._loss  # type: ignore[attr-defined]

@@ -23,22 +23,32 @@ TOLERABLE = 2e-3  # one that shows in a standard error's third digit
 USELESS = 0.1  # and one that could change a conclusion
 
 
-def after_fit(data: Data, loss: Loss, solution: Solution) -> Information:
-    """More work is done only where the solver's factor will not do."""
+def after_fit(data: Data, loss: Loss, solution: Solution) -> tuple[Information, Array]:
+    """Also the coefficients, which are the solution's unless they have been taken further.
+
+    More work is done only where the solver's factor will not do.
+    """
     if (remains := solution.remains) is None:
-        return _information(data, loss, np.empty(0), np.empty(0), None)
-    factor, root = remains.factor, None
+        return _information(data, loss, np.empty(0), np.empty(0), None), solution.coef
+    factor, root, coef, losses = remains.factor, None, solution.coef, remains.losses
     if len(factor.null.T) <= KEPT_ORDER:
         problem = unpenalised(data, loss)
         stale = 0.0 if remains.step is None else _largest_change(data, remains.step)
+        # The gap of all rows can hide a rare level that is still on its way.
+        if np.inf > stale > 2 * EXACT**0.5 and _is_cheap(problem):
+            point = problem.start(coef)
+            factor = factorise(Hessian(problem, point))
+            step = factored_step(problem, point, Goal(), factor)
+            coef, losses = point.coef + step.change, np.array([point.loss - step.decrement])
+            stale = _largest_change(data, step.change)
         if stale > TOLERABLE or (stale > EXACT and _is_cheap(problem)):
-            point = Point(solution.coef, 0.0, solution.coef)
+            point = Point(coef, 0.0, coef)
             factor, stale = factorise(Hessian(problem, point)), 0.0
         root = _root(data, factor, stale)
         # This is quick beside the solver's own refinement of such a problem.
         if factor.condition > 1e8 and data.width <= 64 and data.resident:
-            root = _sharpened(problem, solution.coef, root)
-    return _information(data, loss, remains.losses, remains.null_losses, root)
+            root = _sharpened(problem, coef, root)
+    return _information(data, loss, losses, remains.null_losses, root), coef
 
 
 def from_rows(problem: Problem, coef: Array) -> tuple[Information, float]:
