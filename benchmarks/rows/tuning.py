@@ -1,6 +1,7 @@
 """L1 penalties, paths and cross-validation."""
 
 from typing import Any
+from unittest import mock
 
 import numpy as np
 from scipy.signal import lfilter
@@ -13,6 +14,7 @@ from benchmarks.measure import TOLERANCES, Contender, Race
 from benchmarks.objectives import excess, logistic, path_excess, softmax, squared
 from benchmarks.outside import outside
 from benchmarks.rows.common import default, liblinear, tight, tuned
+from truefit.selection import validation
 
 
 def leave_one_out() -> Race:
@@ -132,11 +134,20 @@ def logistic_folds() -> Race:
         )
         for solver in ("newton-cholesky", "lbfgs")
     ]
+
+    def our_first_fold(_: Any) -> float:
+        """The fold's fits are not kept, so they are caught on their way to being scored."""
+        with mock.patch.object(validation, "_predictor", side_effect=validation._predictor) as spy:
+            model = truefit.LogisticRegressionCV(n_jobs=1, **options).fit(X, y)
+            caught = spy.call_args_list[0].args[0].coefs[:, 0]
+        assert len(model.Cs_) == len(caught)
+        return error(caught[:, :-1], caught[:, -1])
+
     ours = Contender(
         "truefit",
         lambda _: truefit.LogisticRegressionCV(**options).fit(X, y),
-        lambda path: error(path.coefs, path.intercepts),
-        trial=lambda _: truefit.fit_path(truefit.LogisticRegression(tol=1e-4), *train, grid=Cs),
+        float,
+        trial=our_first_fold,
     )
     return Race(ours, peers, 1e-4, 10)
 

@@ -134,20 +134,19 @@ def _tuning(ours: Any, X: Any, classes: int = 0) -> Race:
         return _value(ours, X, y, model, strength) / _value(ours, X, y, best, strength) - 1
 
     fits = partial(_fits, X=X, y=y, error=error)
-    jobs = 2 if X.size > 10**5 else None
     if classes:
-        shared = {"Cs": grid, "l1_ratios": (0,), "scoring": "neg_log_loss", "n_jobs": jobs}
+        solver = "newton-cholesky" if X.shape[1] * classes <= 1000 else "newton-cg"
+        shared = {"Cs": grid, "l1_ratios": (0,), "scoring": "neg_log_loss", "solver": solver}
         model = sk.LogisticRegressionCV(use_legacy_attributes=False, max_iter=3000, **shared)
-        solvers = ["newton-cholesky"] * (X.shape[1] * classes <= 1000) + ["lbfgs"]
-        peers = [
-            fits(f"scikit-learn {s}", clone(model).set_params(solver=s), option="tol")
-            for s in solvers
-        ]
     elif ours.l1_ratio:
-        model = sk.ElasticNetCV(alphas=grid, l1_ratio=ours.l1_ratio, max_iter=LONG, n_jobs=jobs)
-        peers = [fits("scikit-learn", model, X=X.tocsc() if sp.issparse(X) else X, option="tol")]
+        model = sk.ElasticNetCV(alphas=grid, l1_ratio=ours.l1_ratio, max_iter=LONG)
     else:
-        peers = [fits("scikit-learn", sk.RidgeCV(grid, cv=ours.cv))]
+        theirs = fits("scikit-learn", sk.RidgeCV(grid, cv=ours.cv))
+        return Race(fits("truefit", ours), [theirs], 1e-4, TARGET)
+    peers = [
+        fits(f"scikit-learn, {jobs} job(s)", clone(model).set_params(n_jobs=jobs), option="tol")
+        for jobs in ((1, 2) if X.size > 50_000 else (1,))
+    ]
     return Race(fits("truefit", ours), peers, 1e-4, TARGET)
 
 

@@ -124,3 +124,8 @@ class Penalty:
         with np.errstate(divide="ignore"):
             best = self.clip(np.divide(shrunk, l2, out=np.zeros_like(pull), where=shrunk != 0))
         return scales, self.values(coef) - self.values(best) + np.vecdot(pull, best - coef)
+
+
+def movable(coef: Array, l1: Array, lower: Array, upper: Array) -> Array:
+    """The coefficients that are held neither at a bound nor, by an L1 term, at zero."""
+    return (lower < coef) & (coef < upper) & ((coef != 0) | (l1 == 0))

@@ -155,3 +155,31 @@ def active_set(
         if settled:
             return True
     return False
+
+
+@kernel
+def along_a_run(
+    gram: Array,
+    terms: Terms,
+    strengths: Array,
+    floor: Array,
+    support: Support,
+    coef: Array,
+    slope: Array,
+    out: Array,
+) -> int:
+    """Solve at each multiple of `terms` in turn, while the factor serves. Returns how many it did.
+
+    The error allowed is never below `floor`.
+    """
+    for point, strength in enumerate(strengths):
+        l1, l2, allowed = np.empty(len(coef)), np.empty(len(coef)), np.empty(len(coef))
+        for at in range(len(coef)):
+            l1[at], l2[at] = strength * terms.l1[at], strength * terms.l2[at]
+            allowed[at] = strength * terms.allowed[at] + floor[at]
+        scaled = Terms(l1, l2, terms.lower, terms.upper, allowed)
+        if not active_set(gram, scaled, support, coef, slope, 12):
+            return point
+        for at in range(len(coef)):
+            out[point, at] = coef[at]
+    return len(strengths)

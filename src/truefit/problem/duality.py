@@ -15,7 +15,7 @@ import numpy as np
 from truefit.arrays import Array, inner
 from truefit.problem.data import Data
 from truefit.problem.normal_equations import NormalEquations
-from truefit.problem.objective import Point, Problem
+from truefit.problem.objective import PERFECT_FIT, Point, Problem
 
 # Rounding in X'u, relative to the column's norm times the norm of u, or of the scores behind u.
 DUAL_ROUNDING = 1e-12
@@ -54,7 +54,7 @@ def duality_gap(problem: Problem, coef: Array, pairing: Pairing, keep: bool = Fa
         )
 
     value, slack, dual_size, score_size, push, duals = problem.data.total(terms, coef.size)
-    rounding = _rounding(problem, dual_size, score_size)
+    rounding = _rounding(problem.data.norms, dual_size, score_size)
     (scale, *_), penalty_slacks = problem.penalty.slack(coef, -push, rounding)
     # The dual point is scaled to be feasible. The loss's slack is convex in it, and at zero is
     # the loss itself.
@@ -84,20 +84,24 @@ def least_squares_gaps(
 
     if sums and not keep and (found := sums.evaluate(coefs[:, None])):
         dual_sizes, pushes = 2 * found.losses[:, 0], found.slopes[:, 0]
-        score_sizes, duals = np.vecdot(coefs @ sums.gram, coefs), []
+        score_sizes, duals = np.abs(np.vecdot(coefs @ sums.gram, coefs)), []
     else:
         dual_sizes, score_sizes, pushes, duals = problem.data.total(terms, coefs.size)
     per_unit = 1 / strengths[:, None]
-    rounding = _rounding(problem, dual_sizes[:, None], score_sizes[:, None]) * per_unit
+    norms = np.sqrt(sums.gram.diagonal()) if sums else problem.data.norms
+    rounding = _rounding(norms, dual_sizes[:, None], score_sizes[:, None]) * per_unit
     scales, slacks = problem.penalty.slack(coefs, -pushes * per_unit, rounding, together=False)
     gaps = 0.5 * (1 - scales) ** 2 * dual_sizes + strengths * slacks
     values = 0.5 * dual_sizes + strengths * problem.penalty.values(coefs)
-    gaps = np.array(list(map(problem.relative, gaps.tolist(), values.tolist())))
+    if sums and values.min() > PERFECT_FIT * sums.losses[0] and np.isfinite(gaps).all():
+        gaps = np.maximum(gaps, 0) / values
+    else:
+        gaps = np.array(list(map(problem.relative, gaps.tolist(), values.tolist())))
     return gaps, np.hstack(duals) if keep else None
 
 
-def _rounding(problem: Problem, dual_size: Any, score_size: Any) -> Array:
-    return (DUAL_ROUNDING * dual_size**0.5 + SCORE_ROUNDING * score_size**0.5) * problem.data.norms
+def _rounding(norms: Array, dual_size: Any, score_size: Any) -> Array:
+    return (DUAL_ROUNDING * dual_size**0.5 + SCORE_ROUNDING * score_size**0.5) * norms
 
 
 def given_dual(problem: Problem, coef: Array, dual: Array, keep: bool = False) -> Bound:

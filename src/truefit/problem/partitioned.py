@@ -48,8 +48,9 @@ class Tally:
         y, weights = np.asarray(data.y), data.weights
         weights = None if weights is None else np.asarray(weights)
         if y.ndim == 1:
-            targets = np.unique(y)
-            totals = np.bincount(np.searchsorted(targets, y), weights).astype(np.float64)
+            totals = np.bincount(y.astype(np.intp) + 1, weights)  # classes are ±1, or from 0 up
+            present = np.flatnonzero(totals)
+            targets, totals = (present - 1).astype(y.dtype), totals[present].astype(np.float64)
             return cls(data.rows, data.entries, targets, totals, data.moments, None, data.weighing)
         mean = Squared().best_constant(y, weights)
         spread = np.average(np.square(y - mean[:, None]), axis=1, weights=weights) ** 0.5

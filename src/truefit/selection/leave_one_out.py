@@ -15,6 +15,7 @@ import numpy as np
 
 from truefit.arrays import Array
 from truefit.errors import InputError
+from truefit.penalties import movable
 from truefit.problem import Data, Hessian, Point, Problem
 from truefit.selection.scoring import Predictor
 from truefit.solvers.costs import LARGEST_MATRIX
@@ -38,7 +39,7 @@ class LeaveOneOut:
         moving = np.ones(problem.shape, bool)
         if not problem.penalty.smooth:
             l1, _, lower, upper = problem.penalty.terms
-            moving = (lower < coef) & (coef < upper) & ((coef != 0) | (l1 == 0))
+            moving = movable(coef, l1, lower, upper)
         if not moving.any():
             return lambda block: scores[None, :, block.span]
         columns = np.flatnonzero(moving.any(axis=0))

@@ -21,7 +21,7 @@ from truefit.solvers import Goal
 from truefit.solvers.paths import Hints, Stretch, follow, uses_normal_equations
 from truefit.solvers.ridge_path import RidgePath
 
-FOLD_SLACK = 100  # a fold's fits only rank penalties, so their tolerance is this much looser
+FOLD_SLACK = 100  # times the tolerance
 STORED_SUMS = 2**27  # numbers, over all folds
 
 
@@ -137,8 +137,8 @@ class Validator:
         others = [sums for at, sums in enumerate(self._sums) if at != position]
         sums = reduce(NormalEquations.plus, others) if others else None
         goal = self._goal
-        if position >= 0 and goal.tol < 1e-4:
-            goal = replace(goal, tol=min(FOLD_SLACK * goal.tol, 1e-4))
+        if position >= 0:
+            goal = fold_goal(problem, goal)
         for stretch in follow(
             problem, strengths, goal, Hints(self._ends.get(position), guide, sums)
         ):
@@ -213,6 +213,16 @@ class Validator:
         place = np.zeros(data.rows, np.intp)
         place[rows] = np.arange(len(rows))
         return self._scoring.estimate(data, rows, lambda block: scores[..., place[block.span]])
+
+
+def fold_goal(problem: Problem, goal: Goal) -> Goal:
+    """A fold's fits only rank penalties. So they get a looser tolerance and, at the default one,
+    no proof where Newton's decrement is a sound guide."""
+    if goal.tol >= 1e-4:
+        return goal
+    curved = problem.penalty.smooth and not (problem.loss.quadratic or problem.loss.stiffness)
+    tol = min(FOLD_SLACK * goal.tol, 1e-4)
+    return replace(goal, tol=tol, prove=not curved or goal.tol < 1e-6)
 
 
 def _squared_errors(scoring: Scoring, sums: NormalEquations, stretch: Stretch) -> Array | None:

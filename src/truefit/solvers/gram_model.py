@@ -12,8 +12,9 @@ from scipy.linalg import lapack
 
 from truefit import threads
 from truefit.arrays import Array
-from truefit.kernels.active_set import Support, active_set
+from truefit.kernels.active_set import Support, active_set, along_a_run
 from truefit.kernels.coordinates import Terms, gram_sweeps
+from truefit.penalties import movable
 from truefit.problem import Hessian
 from truefit.problem.data import require_finite
 
@@ -50,6 +51,26 @@ class GramModel:
                 return
             self._support = self._factor(terms, coef)
 
+    def follow(
+        self, terms: Terms, strengths: Array, floor: Array, coef: Array, slope: Array
+    ) -> Array:
+        """The minimum at each multiple of `terms`. The error allowed is never below `floor`."""
+        coefs, done = np.empty((len(strengths), len(coef))), 0
+        steady = len(strengths) > 1 and not terms.l2.any()  # so one factor serves every strength
+        while done < len(strengths):
+            l1, l2, lower, upper, allowed = terms
+            one = strengths[done]
+            self.minimise(
+                Terms(one * l1, one * l2, lower, upper, one * allowed + floor), coef, slope
+            )
+            coefs[done], done = coef, done + 1
+            if steady and (support := self._support or self._factor(terms, coef)):
+                self._support, rest = support, strengths[done:]
+                done += along_a_run(
+                    self._gram, terms, rest, floor, support, coef, slope, coefs[done:]
+                )
+        return coefs
+
     def _lift(self, l2: Array) -> Array:
         return l2 + LIFT * self.bend
 
@@ -61,8 +82,9 @@ class GramModel:
                 self._support = None
 
     def _factor(self, terms: Terms, coef: Array) -> Support | None:
-        inside = (terms.lower < coef) & (coef < terms.upper) & ((coef != 0) | (terms.l1 == 0))
-        members = np.flatnonzero(inside & (self.bend > 0))
+        members = np.flatnonzero(
+            movable(coef, terms.l1, terms.lower, terms.upper) & (self.bend > 0)
+        )
         size, lift = len(members), self._lift(terms.l2)
         room = 2 * size + 100 if size < 1000 else size + size // 4
         room = min(room, 2 * len(coef))

@@ -11,6 +11,7 @@ from truefit.solvers.newton import Step, factored_step, newton
 from truefit.solvers.result import Goal, Solution
 
 NEAR = 10  # times the tolerance
+TRUSTED = 3  # the same where no proof follows, as an old Hessian may understate the distance
 
 
 class LaggedNewton:
@@ -26,7 +27,8 @@ class LaggedNewton:
         if self._known and self._untried:
             self._untried = False
             step = self._step(problem, point, goal, *self._known)
-            if problem.relative(step.decrement, problem.value(point)) <= NEAR * goal.tol:
+            reach = NEAR if goal.prove else TRUSTED
+            if problem.relative(step.decrement, problem.value(point)) <= reach * goal.tol:
                 return step
         self._untried, self._known = False, (point, Hessian(problem, point).of_loss())
         return self._step(problem, point, goal, *self._known)

@@ -11,7 +11,7 @@ import numpy as np
 
 from truefit.arrays import Array
 from truefit.kernels.coordinates import Terms
-from truefit.problem import Problem
+from truefit.problem import NormalEquations, Problem
 from truefit.problem.duality import DUAL_ROUNDING, least_squares_gaps
 from truefit.solvers.gram_model import GramModel
 from truefit.solvers.proximal import ProximalNewton
@@ -38,22 +38,23 @@ def one_lasso(problem: Problem, start: Array | None, goal: Goal) -> Solution:
 
 
 def lasso_run(
-    problem: Problem, strengths: Sequence[float] | Array, start: Array | None, goal: Goal
+    problem: Problem,
+    strengths: Sequence[float] | Array,
+    start: Array | None,
+    goal: Goal,
+    sums: NormalEquations | None = None,
 ) -> list[Solution]:
-    sums = problem.normal_equations()
+    sums, strengths = sums or problem.normal_equations(), np.array(strengths, np.float64)
     model = GramModel(sums.gram)
     l1, l2, lower, upper = problem.penalty.terms
     coef = (problem.origin() if start is None else problem.penalty.clip(start))[0].copy()
     slope = sums.slope[0] + coef @ sums.gram - sums.constant[0] * sums.gram[-1]
     rounding = 0.1 * DUAL_ROUNDING * np.sqrt(2 * sums.losses[0] * model.bend)
     allowed = 0.01 * min(goal.tol, 1e-6) * l1
-    coefs = np.empty((len(strengths), len(coef)))
-    for at, strength in enumerate(strengths):
-        terms = Terms(strength * l1, strength * l2, lower, upper, strength * allowed + rounding)
-        model.minimise(terms, coef, slope)
-        coefs[at] = coef
-
-    gaps, duals = least_squares_gaps(problem, np.asarray(strengths), coefs, goal.keep_dual, sums)
+    if goal.hurry and goal.tol > 1e-6:  # under an L2 term, the gap is the square of the error
+        allowed = 0.1 * min(goal.tol, 1e-4) ** np.where(l2 > 0, 0.5, 1) * l1
+    coefs = model.follow(Terms(l1, l2, lower, upper, allowed), strengths, rounding, coef, slope)
+    gaps, duals = least_squares_gaps(problem, strengths, coefs, goal.keep_dual, sums)
     found = []
     for at, gap in enumerate(gaps.tolist()):
         if gap <= goal.tol:

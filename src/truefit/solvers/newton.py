@@ -22,6 +22,7 @@ from truefit.solvers.line_search import line_search
 from truefit.solvers.result import Goal, Remains, Solution
 
 SMALL = 2**20  # entries of X below which one more step costs nothing that anyone notices
+SHORT = 1e-3  # the relative decrement of a step that will not overshoot
 
 
 class Step(NamedTuple):
@@ -54,8 +55,10 @@ def factored_step(problem: Problem, point: Point, goal: Goal, factor: Factor) ->
 
 def near_enough(problem: Problem, goal: Goal) -> float:
     """The relative decrement at which to take a last step, which about squares it."""
-    if not goal.prove or (goal.hurry and problem.loss.stiffness):
+    if problem.loss.stiffness and (goal.hurry or not goal.prove):
         return goal.tol
+    if not goal.prove:
+        return max(goal.tol, min(10 * goal.tol, SHORT))
     if goal.hurry and not problem.unpenalised:
         return np.inf if problem.loss.quadratic else 0.3 * goal.tol**0.5
     if problem.unpenalised or problem.loss.stiffness:
@@ -88,6 +91,8 @@ def newton(
         goal.report(method, iteration, nearness)
         if step.last and not goal.prove:
             certificate = goal.certify(min(nearness, goal.tol), method, iteration, NEWTON_DECREMENT)
+            if not problem.loss.stiffness and nearness <= SHORT:
+                return Solution(problem.penalty.move(point.coef, step.change), certificate)
             point = line_search(problem, replace(point, matrix=None), step.change) or point
             return Solution(point.coef, certificate, point=point)
         settled, separating = True, list[int]()

@@ -72,7 +72,11 @@ def follow(problem: Problem, strengths: Array, goal: Goal, hints: Hints) -> Iter
     elif problem.loss.splits:
         yield _side_by_side(problem, strengths, goal, hints)
     elif uses_normal_equations(problem) and strengths.min() > 0:
-        few_rows = Compressed(problem, hints.sums or problem.normal_equations())
+        sums = hints.sums or problem.normal_equations()
+        if problem.data.width <= 50 and not smooth:  # too few columns to repay compressing
+            yield _stretch(lasso_run(problem, strengths, hints.start, goal, sums))
+            return
+        few_rows = Compressed(problem, sums)
         start = None if hints.start is None else few_rows.lower(hints.start)
         yield from _lifted(few_rows, _warm(few_rows.reduced, strengths, goal, Hints(start)))
     elif smooth and costs.row_space(50) < min(50 * costs.newton_step, costs.iterative_path):

@@ -45,7 +45,7 @@ def screened_path(
     while done < len(strengths):
         columns = screen.likeliest()
         # While columns are still pouring in, exact solutions would be wasted.
-        aim = replace(goal, keep_dual=True)
+        aim = replace(goal, keep_dual=True, hurry=goal.hurry or problem.data.entries > 2**17)
         if rough:
             aim = replace(aim, tol=max(goal.tol, 0.05), hurry=True)
         if goal.max_iter:
