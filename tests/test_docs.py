@@ -20,6 +20,7 @@ SELF_CONTAINED = [
             "adding-a-loss",
             "reports",
             "export",
+            "chunks-dask-gpu",
             "choosing-a-model",
         )
     ),

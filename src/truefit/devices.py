@@ -7,6 +7,7 @@ on its device. Host arrays that meet one are sent there, and `np.asarray` fetche
 import math
 from collections.abc import Callable
 from importlib import import_module
+from importlib.util import find_spec
 from types import ModuleType
 from typing import Any
 
@@ -22,7 +23,15 @@ _NEED_REALS = {"divide", "matmul", "vecdot", "exp", "log", "log1p", "sqrt"}
 
 def is_foreign(value: Any) -> bool:
     """Whether it is an array of a library that may keep it on a device."""
-    return hasattr(value, "__dlpack_device__") and not isinstance(value, np.ndarray)
+    standard = hasattr(value, "__dlpack_device__") and hasattr(value, "device")
+    return standard and not isinstance(value, np.ndarray)
+
+
+def stays_put(value: Any) -> bool:
+    """Whether to work on it in its own library. NumPy can take over what is on the CPU."""
+    if not is_foreign(value) or not on_cpu(value):
+        return is_foreign(value)
+    return find_spec("array_api_compat") is not None and DeviceArray.of(value).has_float64
 
 
 def on_cpu(value: Any) -> bool:
@@ -31,7 +40,7 @@ def on_cpu(value: Any) -> bool:
 
 def fetched(value: Any) -> Any:
     """A foreign array as NumPy's. Anything else as it is."""
-    return np.asarray(DeviceArray.of(value)) if is_foreign(value) else value
+    return np.asarray(DeviceArray.of(value)) if stays_put(value) else value
 
 
 def to_device(values: Array, name: str) -> Any:
@@ -100,7 +109,11 @@ class DeviceArray(NDArrayOperatorsMixin):
 
     @property
     def T(self) -> "DeviceArray":
-        return self._new(self.native.mT)
+        return self._new(self.xp.matrix_transpose(self.native))
+
+    @property
+    def has_float64(self) -> bool:
+        return "float64" in self.xp.__array_namespace_info__().dtypes(device=self.native.device)
 
     def is_kind(self, *kinds: str) -> bool:
         return self.xp.isdtype(self.native.dtype, kinds)

@@ -7,6 +7,7 @@ from importlib.util import find_spec
 
 import array_api_strict as strict
 import numpy as np
+import pyarrow as pa
 import pytest
 from samples import sample
 from scale_samples import MODELS, TUNED, assert_same_fit
@@ -112,3 +113,11 @@ def test_other_models_refuse_rows_on_a_gpu(monkeypatch):
     monkeypatch.setattr(devices, "on_cpu", lambda _: False)
     with pytest.raises(tf.InputError, match="Move X to the CPU"):
         tf.SVC().fit(on_strict(X), y)
+
+
+def test_a_device_without_float64_is_refused_and_arrow_is_no_device(monkeypatch):
+    X, y = sample(0, 300)
+    assert tf.Ridge().fit(X, y).score(X, pa.array(y)) > 0.5
+    monkeypatch.setattr(devices, "on_cpu", lambda _: False)
+    with pytest.raises(tf.InputError, match="has no float64"):
+        tf.Ridge().fit(strict.asarray(X.astype(np.float32), device=strict.Device("no_float64")), y)

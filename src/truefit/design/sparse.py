@@ -89,7 +89,7 @@ class Sparse(Scattered):
         if matrix.shape[1] >= 2**31:
             raise InputError(f"X has {matrix.shape[1]:,} columns; the limit is {2**31 - 1:,}.")
         design = cls.of(matrix.tocsr())
-        repeats = products.audit(design.layout, np.full(design.shape[1], -1))
+        repeats = products.audit(design.layout, np.zeros(design.shape[1], np.uint32))
         if repeats < 0:
             raise InputError("X is a malformed sparse matrix: an index is out of range.")
         if not repeats:

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
+from math import isfinite
 from numbers import Integral
 from typing import Any, TypeVar
 
@@ -23,6 +24,12 @@ from truefit.solvers import Goal, Solution
 Other = TypeVar("Other", bound="Estimator")
 
 READ_FROM_DATA = {"n_features_in_", "feature_names_in_", "categories_", "classes_", "_target_ndim"}
+
+Finish = Callable[[Array], Array]  # from K × n scores to results with the rows last
+
+
+def as_they_are(scores: Array) -> Array:
+    return scores
 
 
 class ConvergenceWarning(errors.ConvergenceWarning, exceptions.ConvergenceWarning):
@@ -170,18 +177,37 @@ class Estimator(BaseEstimator):
         self._check_width(design.shape[1])
         return design
 
-    def _linear_scores(self, design: Design, coef: Array, intercept: Any) -> Array:
-        if design.shape[0] * design.row_entries <= 2**16:
+    def _linear_scores(
+        self, design: Design, coef: Array, intercept: Any, finish: Finish = as_they_are
+    ) -> Array:
+        """`finish` of the K × n scores, applied while each block of them is in cache."""
+        offsets = np.reshape(intercept, (-1, 1))
+        if not design.dense and design.shape[0] > 1000:  # as each block's product would lay it out
+            coef = np.asfortranarray(coef)
+
+        def finished(rows: Design) -> Array:
             with np.errstate(all="ignore"):
-                scores = design.matvec(coef)
-        else:
-            with threads.managed(self.n_jobs):
-                rows = Data(design, np.empty((0, design.shape[0])))
-                scores = rows.each_row(lambda block: block.design.matvec(coef))
-        if not np.isfinite(scores).all():
-            raise inputs.unusable_cell(design, lambda: self.coef_names_.tolist())
-        scores += np.reshape(intercept, (-1, 1))
-        return scores
+                scores = rows.matvec(coef)
+            if not (isfinite(np.vdot(scores, scores)) or np.isfinite(scores).all()):
+                raise inputs.unusable_cell(design, lambda: self.coef_names_.tolist())
+            scores += offsets
+            return finish(scores)
+
+        if design.shape[0] * design.row_entries <= 2**16:
+            return finished(design)
+        with threads.managed(self.n_jobs):
+            data = Data(design, np.empty((0, design.shape[0])))
+            if not design.on_host:
+                return data.each_row(lambda block: finished(block.design))
+            first = finished(design.rows(slice(1)))
+            out = np.empty((design.shape[0], *first.shape[:-1]), first.dtype).T
+
+            def fill(block: Data) -> tuple[()]:
+                out[..., block.span] = finished(block.design)
+                return ()
+
+            data.total(fill)
+            return out
 
     def _check_columns(self, names: list[Any]) -> None:
         fitted = list(getattr(self, "feature_names_in_", names))

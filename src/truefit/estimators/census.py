@@ -35,7 +35,7 @@ class Numbered(NamedTuple):
 
     @property
     def X(self) -> Any:
-        return on_device(self.chunk.X) if devices.is_foreign(self.chunk.X) else self.chunk.X
+        return on_device(self.chunk.X) if devices.stays_put(self.chunk.X) else self.chunk.X
 
     @property
     def weights(self) -> Array | None:

@@ -10,7 +10,7 @@ from sklearn.metrics import accuracy_score
 from truefit.arrays import Array
 from truefit.errors import InputError
 from truefit.estimators import inputs
-from truefit.estimators.base import Estimator
+from truefit.estimators.base import Estimator, Finish
 from truefit.estimators.elsewhere import where_the_rows_are
 from truefit.estimators.linear import LinearModel
 from truefit.losses import Loss
@@ -34,10 +34,7 @@ class Classifier(ClassifierMixin, Estimator):
 
     @where_the_rows_are
     def predict(self, X: Any) -> Array:
-        scores = self._scores(X)
-        if len(scores) == 1:
-            return self.classes_.take(scores[0] > 0)
-        return self.classes_.take(self._class_scores(scores).argmax(axis=0))
+        return self.classes_.take(self._finished(X, self._winners))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of the rows that are given their own class."""
@@ -45,6 +42,12 @@ class Classifier(ClassifierMixin, Estimator):
 
     def _scores(self, X: Any) -> Array:
         raise NotImplementedError
+
+    def _finished(self, X: Any, finish: Finish) -> Array:
+        return finish(self._scores(X))
+
+    def _winners(self, scores: Array) -> Array:
+        return scores[0] > 0 if len(scores) == 1 else self._class_scores(scores).argmax(axis=0)
 
     def _loss(self) -> Loss:
         """The loss for `classes_`, by way of `_scheme`."""
@@ -101,7 +104,7 @@ class Classifier(ClassifierMixin, Estimator):
 
 
 class LinearClassifier(Classifier, LinearModel):
-    _scores = LinearModel._scores
+    _scores = _finished = LinearModel._scores
 
     def _assign(self, coef: Array, intercept: Array) -> None:
         centre = intercept.mean() if self._loss().shift_invariant else 0

@@ -42,10 +42,6 @@ def on_device(X: Any) -> OnDevice:
         raise InputError(
             f"X must be a matrix of real numbers, not {X.dtype} of shape {values.shape}."
         )
-    try:
-        values[:1, :1].astype(np.float64)
-    except (TypeError, ValueError):
-        raise InputError(
-            f"The device {X.device} has no float64, which a certificate needs."
-        ) from None
+    if not values.has_float64:
+        raise InputError(f"The device {X.device} has no float64, which a certificate needs.")
     return OnDevice(values)

@@ -100,5 +100,5 @@ def _from_sums(sums: NormalEquations, shift: Array, weighing: Array) -> Scatter:
     rows = np.zeros((len(offset), len(offset)))
     rows[: len(pivots)] = np.column_stack([lower.T, explained])
     rows[width:, width:] = np.diag(np.sqrt(np.maximum(left, 0)))
-    root = np.linalg.qr(rows, mode="r")
+    root = np.asarray(np.linalg.qr(rows, mode="r"))
     return Scatter(float(weight), np.append(shift, sums.constant), offset, root, weighing)

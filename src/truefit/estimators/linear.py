@@ -10,6 +10,7 @@ import numpy as np
 from truefit.arrays import Array
 from truefit.design import Design
 from truefit.estimators import inputs
+from truefit.estimators.base import Finish, as_they_are
 from truefit.estimators.chunks import as_chunks, is_elsewhere
 from truefit.estimators.partitions import ChunkReader
 from truefit.estimators.penalty import PenaltyShape
@@ -104,12 +105,13 @@ class LinearModel(Summarised):
             raw = np.column_stack([raw, np.broadcast_to(self.intercept_, len(raw))])
         return problem.data.shifted(raw) if raw.shape == problem.shape else None
 
-    def _scores(self, X: Any) -> Array:
-        """K × n."""
+    def _scores(self, X: Any, finish: Finish = as_they_are) -> Array:
+        """K × n, or what `finish` makes of that."""
         plain = type(X) is np.ndarray and X.ndim == 2 and 0 < X.size <= 2**14
         if plain and (scores := self._few_scores(X)) is not None:
-            return scores
-        return self._linear_scores(self._read_new(X), np.atleast_2d(self.coef_), self.intercept_)
+            return finish(scores)
+        design = self._read_new(X)
+        return self._linear_scores(design, np.atleast_2d(self.coef_), self.intercept_, finish)
 
     @np.errstate(all="ignore")
     def _few_scores(self, X: Array) -> Array | None:

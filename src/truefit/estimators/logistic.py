@@ -13,7 +13,7 @@ from truefit.estimators.classification import LinearClassifier
 from truefit.estimators.elsewhere import where_the_rows_are
 from truefit.losses import Logistic, Loss, Softmax
 
-_EITHER_CLASS = np.array([-1.0, 1.0])
+_EITHER_CLASS = np.array([[-1.0], [1.0]])
 
 
 class LogisticModel(LinearClassifier):
@@ -23,18 +23,25 @@ class LogisticModel(LinearClassifier):
     @where_the_rows_are
     def predict_proba(self, X: Any) -> Array:
         """The probability of each class, in the order of `classes_`."""
-        scores = self._scores(X)
-        if len(scores) == 1:
-            return expit(scores.T * _EITHER_CLASS)
-        return np.exp(self._log_probabilities(scores))
+        return self._scores(X, self._probabilities).T
 
     @where_the_rows_are
     def predict_log_proba(self, X: Any) -> Array:
-        return self._log_probabilities(self._scores(X))
+        return self._scores(X, self._log_probabilities).T
+
+    def _probabilities(self, scores: Array) -> Array:
+        if len(scores) == 1 and scores.shape[1] < 100:
+            return expit(scores * _EITHER_CLASS)
+        if len(scores) == 1:  # NumPy's exp is several times faster on long vectors
+            return 1 / (1 + np.exp(np.minimum(scores * -_EITHER_CLASS, 709.0)))
+        if self.multiclass != "argmax":
+            return np.exp(self._log_probabilities(scores))
+        odds = np.exp(scores - scores.max(axis=0))
+        return odds / odds.sum(axis=0)
 
     def _log_probabilities(self, scores: Array) -> Array:
         # `coef_` has a row of zeros for a reference class, so the scores cover every class.
-        return self._scheme(Logistic(), Softmax).log_probabilities(scores).T
+        return self._scheme(Logistic(), Softmax).log_probabilities(scores)
 
     def _takes_chunks(self) -> bool:
         return True

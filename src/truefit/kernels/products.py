@@ -95,7 +95,7 @@ def cross(left: Rows, right: Rows, weights: Array, out: Array) -> None:
 
 @kernel
 def audit(rows: SparseRows, last_row: Array) -> int:
-    """-1 if an index is out of range, else how many entries repeat a cell."""
+    """-1 if an index is out of range, else how many entries repeat a cell. `last_row` is zeros."""
     repeats = 0
     for row in range(len(rows.starts) - 1):
         start, stop = span(rows, row)
@@ -105,8 +105,8 @@ def audit(rows: SparseRows, last_row: Array) -> int:
             column = rows.columns[at]
             if column >= len(last_row):
                 return -1
-            repeats += last_row[column] == row
-            last_row[column] = row
+            repeats += last_row[column] == row + 1
+            last_row[column] = row + 1
     return repeats
 
 

@@ -73,7 +73,7 @@ class Problem:
         """The loss of that model."""
         loss, constant = self.loss, self.constant
 
-        def total(y: Array, weights: Array | None, beside: Any = np.asarray) -> tuple[float]:
+        def total(y: Array, weights: Array | None, beside: Any = np.asarray) -> tuple[Any]:
             values = loss.evaluate(beside(constant[:, None].repeat(y.shape[-1], axis=1)), y)[0]
             return (values.sum() if weights is None else values @ weights,)
 

@@ -49,7 +49,7 @@ class ProximalNewton:
         hessian = Hessian(problem, point)
         excess = np.abs(problem.penalty.excess(point.coef, -point.slope))
         working = _working_set(problem, point, excess)
-        entering = np.count_nonzero(working & (point.coef == 0) & (excess > 0))
+        entering = int(np.count_nonzero(working & (point.coef == 0) & (excess > 0)))
         model = self._model(hessian, working, goal)
         chosen = model.coordinates
         own = chosen % problem.data.width

@@ -28,11 +28,11 @@ def from_a_sample(solve: Solve, problem: Problem, goal: Goal) -> Array | None:
     data, size = problem.data, sample_size(problem)
     # One row from each stretch, so that neither sorted nor periodic rows can mislead.
     offsets = np.random.default_rng(goal.seed).random(size)
-    rows = data.subset(((np.arange(size) + offsets) * (data.rows / size)).astype(np.intp))
-    if not rows.total_weight:
+    chosen = ((np.arange(size) + offsets) * (data.rows / size)).astype(np.intp) % data.rows
+    if not (rows := _apart(data, chosen)).total_weight:
         return None
     penalty = problem.penalty.scaled(rows.total_weight / data.total_weight)
-    small = Problem(Data(rows.design, rows.y, rows.weights), problem.loss, penalty)
+    small = Problem(rows, problem.loss, penalty)
     if np.abs(small.constant - problem.constant).max() > 1:  # it has missed a class, or nearly
         return None
     rough = min(1e-2, 0.3 * (problem.loss.outputs * data.width / size) ** 0.5)
@@ -40,7 +40,12 @@ def from_a_sample(solve: Solve, problem: Problem, goal: Goal) -> Array | None:
     if not found.certificate.converged:
         return None
     # The sample may nearly separate the classes where all rows do not. Other rows will tell.
-    others = data.subset((rows.span + 1) % data.rows)  # type: ignore[operator]
-    check = Problem(Data(others.design, others.y, others.weights), problem.loss, penalty)
+    others = _apart(data, (chosen[:: -(-size // 4000)] + 1) % data.rows)
+    check = Problem(others, problem.loss, penalty)
     useful = others.total_weight and check.evaluate(found.coef).loss < check.null_loss
     return found.coef if useful else None
+
+
+def _apart(data: Data, rows: Array) -> Data:
+    some = data.subset(rows)
+    return Data(some.design, some.y, some.weights)
