@@ -112,9 +112,9 @@ def legend(names: Iterable[str], styles: Sequence[str]) -> Markup:
     return tag("p.legend", keys) if keys else join()
 
 
-def bars(labels: Sequence[Any], values: Any) -> Markup:
-    """One labelled bar a row, to the right or left of zero."""
-    low, high = min(0, *values), max(0, *values)
+def bars(labels: Sequence[Any], values: Any, least: float = 0) -> Markup:
+    """One labelled bar a row, on an axis that reaches at least so far on each side of zero."""
+    low, high = min(-least, *values), max(least, *values)
     percent = 100 / (high - low or 1)
     rows = []
     for label, value in zip(labels, values, strict=True):

@@ -11,19 +11,24 @@ from truefit.report.scales import Scale
 from truefit.text import number
 
 _FEW_POINTS = 13
+_LEAST_REACH = 0.25
 
 
-def figures(profiles: Sequence[Profile], classes: Sequence[str]) -> Iterator[Markup]:
+def figures(
+    profiles: Sequence[Profile], classes: Sequence[str], largest: float
+) -> Iterator[Markup]:
+    """`largest` is the top effect's size. A slight effect is not stretched to fill its chart."""
+    least = _LEAST_REACH * largest
     for profile in profiles:
         if isinstance(profile, Trace):
-            yield _trace(profile, classes)
+            yield _trace(profile, classes, least)
         else:
-            yield _grid(profile) if isinstance(profile, Grid) else _bars(profile)
+            yield _grid(profile) if isinstance(profile, Grid) else _bars(profile, least)
 
 
-def _trace(trace: Trace, classes: Sequence[str]) -> Markup:
+def _trace(trace: Trace, classes: Sequence[str], least: float) -> Markup:
     x = trace.x
-    y = Scale.around(trace.y, 0)
+    y = Scale.around(trace.y, -least, least)
     y = Scale(y.first - 0.15 * (y.last - y.first), y.last)  # room for the density
     kind = "whole" if trace.kind == "number" and (x % 1 == 0).all() else trace.kind
     plot = Plot(Scale.around(trace.edges, kind=kind, margin=0.01), y)
@@ -44,12 +49,16 @@ def _trace(trace: Trace, classes: Sequence[str]) -> Markup:
     return card(trace.effect, chart, legend(trace.series, styles), note="; ".join(facts))
 
 
-def _bars(profile: Bars) -> Markup:
+def _bars(profile: Bars, least: float) -> Markup:
     labels: Sequence[str] = profile.labels
     if profile.shares is not None:
         shares = (f"{share:.0%}" if share >= 0.005 else "<1%" for share in profile.shares)
         labels = [join(a, " ", tag("small", b)) for a, b in zip(labels, shares, strict=True)]
-    return card(profile.effect, bars(labels, profile.values), note=profile.heading)
+    return card(
+        profile.effect,
+        bars(labels, profile.values, least if profile.shares is not None else 0),
+        note=profile.heading,
+    )
 
 
 def _grid(grid: Grid) -> Markup:

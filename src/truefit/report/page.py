@@ -152,10 +152,11 @@ def _effects(summary: Summary, figures: Figures) -> Iterator[Markup]:
         yield tag("p", "No column has an effect: the model predicts the same for every row.")
         return
 
+    largest = summary.effects[0].size
+
     def ranking(effects: Sequence[Effect]) -> Markup:
         rows = (
-            [e.name, meter(e.size / (summary.effects[0].size or 1)), number(e.size, 3), e.detail]
-            for e in effects
+            [e.name, meter(e.size / (largest or 1)), number(e.size, 3), e.detail] for e in effects
         )
         return tag("div.ranking", table(["Column", "", "Size", "Effect"], rows, "llrl"))
 
@@ -181,14 +182,14 @@ def _effects(summary: Summary, figures: Figures) -> Iterator[Markup]:
             "Each chart has its own scale. Grey bars and percentages show where the rows lie.",
             " Lines are the classes that the column moves most." * (len(summary.classes) > 2),
         )
-        yield cards(effects.figures(alone, summary.classes))
+        yield cards(effects.figures(alone, summary.classes, largest))
     if together := [p for p in figures.profiles if p.effect in pairs]:
         yield tag("h3", "Interactions")
         yield tag(
             "p.note",
             "What a pair adds on top of its two columns' own effects. A blank has too few rows.",
         )
-        yield cards(effects.figures(together, summary.classes), broad=True)
+        yield cards(effects.figures(together, summary.classes, largest), broad=True)
 
 
 def _coefficients(found: FitSummary) -> Iterator[Markup]:
