@@ -17,7 +17,7 @@ def _table(shape, rows, seed):
     import polars as pl
 
     rng = np.random.default_rng(seed)
-    width = {"narrow": 4, "wide": 200, "curved": 20}.get(shape, 8)
+    width = {"narrow": 6, "wide": 200, "curved": 20}.get(shape, 8)
     X = rng.normal(size=(width, rows))
     columns = {f"x{j}": x for j, x in enumerate(X)}
     score = (np.cos(np.arange(width)) @ X) * (2 / width) ** 0.5

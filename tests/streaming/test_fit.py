@@ -197,7 +197,7 @@ def test_a_table_too_large_for_memory_is_streamed_unasked(shops_csv, monkeypatch
     )
     monkeypatch.setattr(source, "free_memory", lambda: 50_000_000)
     assert "too large for memory" in fit(shops_csv, "sales", linear=True).summary().notes[-1]
-    with pytest.raises(InputError, match="kernel SVM.* needs all the rows in memory"):
+    with pytest.raises(InputError, match=r"kernel SVM.* needs all the rows in memory"):
         fit(shops_csv, "size", model="svm")
 
 

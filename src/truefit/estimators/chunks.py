@@ -34,6 +34,7 @@ class Chunks:
     loaders : Functions of no arguments. Each returns the same `Chunk`, or (X, y), at every call.
     client : A `dask.distributed.Client`. With one, the loaders run once, on its workers, which
         keep the chunks. Without, each pass calls them in turn and holds one chunk at a time.
+        With one, `loaders` may also be futures of chunks that the workers hold already.
 
     Attributes
     ----------
@@ -45,7 +46,11 @@ class Chunks:
         self.traffic = Traffic()
         self._loaders, self._client = list(loaders), client
         self._source: Source | None = None
-        if not all(map(callable, self._loaders)):
+        if client is not None and self._loaders and all(map(_is_future, self._loaders)):
+            from truefit.sources.cluster import Cluster
+
+            self._source = Cluster.of_delayed(client, self._loaders, self.traffic)
+        elif not all(map(callable, self._loaders)):
             raise InputError(
                 "Chunks takes functions that each return a Chunk, such as `lambda: Chunk(X, y)`."
             )
@@ -73,6 +78,12 @@ class Chunks:
 
             self._source = Cluster.of_loaders(self._client, self._loaders, self.traffic)
         return Stream(self._loaders, self.traffic) if self._source is None else self._source
+
+
+def _is_future(loader: Any) -> bool:
+    from distributed import Future
+
+    return isinstance(loader, Future)
 
 
 def is_elsewhere(X: Any) -> bool:

@@ -30,6 +30,10 @@ class Population:
         """The rows that `train` stands for, where the sample is split into that and `test`."""
         return Population(train)
 
+    def within_means(self, chooser: Chooser) -> tuple[Chooser, list[str]]:
+        """The chooser that there is memory for, and notes of what that leaves out."""
+        return chooser, []
+
     def choose(self, chooser: Chooser) -> Choice:
         return chooser.choose(self.sample)
 

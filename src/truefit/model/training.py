@@ -118,6 +118,8 @@ def fit(
         inquiry = Inquiry(errors, reference or {})
         inquiry.check(learner, terms, table)
         chooser = Chooser(learner, Recipe(terms), not linear, rule, seed)
+        chooser, notes = table.population.within_means(chooser)
+        table.notes.extend(notes)
         return _train(table, chooser, inquiry, device)
 
 

@@ -17,6 +17,7 @@ from truefit.tables.files.folders import stacked
 from truefit.tables.inference import SAMPLE, Typist, counts_up, named_like_a_key
 from truefit.tables.lots import lowest, lowest_present
 from truefit.tables.table import Origin, ReadOptions, Table
+from truefit.tables.target import MOST_CLASSES
 from truefit.tables.values.cells import as_text, coded, detached, is_coded, is_textual
 
 LABELS = ("category", "text")  # the kinds whose values are not numbers
@@ -87,7 +88,8 @@ class Digest:
             )
             for j, (why, at, rank) in enumerate(found, len(drawn))
         }
-        counted = column.kind == "category" or named_like_a_key(column.name) or detail.spellings
+        labels = detail.spellings >= MOST_CLASSES
+        counted = column.kind == "category" or named_like_a_key(column.name) or labels
         counter = column.kind == "number" and not values.null_count() and counts_up(values)
         return cls(
             detail,
@@ -177,7 +179,11 @@ def _exceptions(
 
 def _lowest_hashes(values: pl.Series) -> np.ndarray:
     values = values.drop_nulls()
-    hashes = (as_text(values.unique()) if is_coded(values) else values).hash().to_numpy()
+    if is_coded(values):
+        values = as_text(values.unique())
+    elif values.head(100).n_unique() < 50:
+        values = values.unique()
+    hashes = values.hash().to_numpy()
     some = np.unique(hashes[lowest(hashes, _HASHES)])
     return some if len(some) in (_HASHES, len(hashes)) else np.unique(hashes)[:_HASHES].copy()
 

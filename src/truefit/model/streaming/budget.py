@@ -44,15 +44,16 @@ class Budget:
     def room(self) -> int:
         return self.cap - self.used
 
+    def least(self, room: float) -> str:
+        """The cap that leaves so much room, even if the next process starts a little larger."""
+        return f"{10 * math.ceil((self.used + room) / (10 * MB) + 0.5)}MB"
+
     def require(self, room: float, job: str, remedy: str = "") -> None:
         if room <= self.room:
             return
-        least = 10 * math.ceil(
-            (self.used + room) / (10 * MB) + 0.5
-        )  # the next run may start larger
         limit = "--memory allows" if self.asked else "there is room for"
         raise InputError(
-            f"Too little memory: {job} needs at least {least}MB, and {limit} "
+            f"Too little memory: {job} needs at least {self.least(room)}, and {limit} "
             f"{self.cap / MB:.0f}MB. {remedy}".strip()
         )
 

@@ -29,7 +29,7 @@ class Cluster(Workers):
 
     def __init__(self, address: str) -> None:
         try:
-            self._client = Client(address, timeout=_PATIENCE, set_as_default=False)
+            self._client = Client(address, timeout=_PATIENCE)
         except (OSError, ValueError, RuntimeError) as error:
             raise InputError(f"--scheduler: cannot connect to {address!r}: {error}") from None
         try:
@@ -76,7 +76,12 @@ class Cluster(Workers):
     def _map(self, work: Work, values: Iterable[Any]) -> list[Future]:
         """Work travels once and as bytes, so that Dask does not search it for tasks."""
         sent = self._client.submit(bytes, cloudpickle.dumps(work), pure=False)
-        return [self._client.submit(_apply, sent, value, pure=False) for value in values]
+        return [
+            self._client.submit(
+                _apply, sent, list(value) if isinstance(value, tuple) else value, pure=False
+            )
+            for value in values
+        ]
 
     def _read(self, pieces: Pieces) -> list[tuple[Future, int]]:
         """Each piece is parsed once. Then its height and columns tell where it belongs."""

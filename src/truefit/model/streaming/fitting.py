@@ -74,7 +74,9 @@ def _in_pieces(source: Source, job: Job, limits: Limits) -> Prepared:
     top = workers.first(pieces, partial(first_look, job.roles, job.task, job.options, job.seed))
 
     def room_for(columns: Sequence[Column], classes: int) -> int:
-        return sizes.sampled_rows(columns, top.table.frame, job.text, job.curves, classes)
+        facts = columns, top.table.frame, job.text
+        curves = job.curves and not sizes.lacks_for_curves(*facts, classes)
+        return sizes.sampled_rows(*facts, curves, classes)
 
     def size_up(plan: Plan) -> tuple[Draw, int]:
         columns = [plan.readings[name] for name in plan.cast.features if name not in plan.ignored]
@@ -110,7 +112,8 @@ def _in_pieces(source: Source, job: Job, limits: Limits) -> Prepared:
     notes = [*found.notes, _account(source, len(rows), min(wanted, survey.usable))]
     cast = found.plan.cast
     left_out = cast.left_out | typed.left_out
-    population = Streamed(sample, columns, store)
+    lack = sizes.lacks_for_curves(typed.columns, top.table.frame, job.text, classes)
+    population = Streamed(sample, columns, store, lack)
     parts = found.target, typed.columns, left_out, cast.layout, notes
     return Prepared(population, *parts, None if weight is None else encoder.mean_weight)
 

@@ -1,6 +1,7 @@
 """The typed rows of a piece, and a uniform sample of several such parts."""
 
-from collections.abc import Sequence
+import pickle
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -17,11 +18,41 @@ _MOST_SPELLINGS = 2 * MOST_CLASSES
 _MOST_PARTS = 32
 
 
+class Packed(Mapping[str, pl.Series]):
+    """Columns that are pickled as arrays, and that are unpacked only if they are asked for."""
+
+    def __init__(self, columns: Mapping[str, pl.Series]) -> None:
+        self._arrays = {
+            name: values.to_numpy()
+            if values.dtype == pl.Float64
+            else np.frombuffer(pickle.dumps(values), np.uint8)
+            for name, values in columns.items()
+        }
+        self._gaps = {name for name, values in columns.items() if values.null_count()}
+        self._unpacked: dict[str, pl.Series] = {}
+
+    def __getitem__(self, name: str) -> pl.Series:
+        if name not in self._unpacked:
+            array = self._arrays[name]
+            self._unpacked[name] = (
+                pickle.loads(array.data)
+                if array.dtype == np.uint8
+                else pl.Series(name, array, nan_to_null=name in self._gaps)
+            )
+        return self._unpacked[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._arrays)
+
+    def __len__(self) -> int:
+        return len(self._arrays)
+
+
 @dataclass(frozen=True)
 class Part:
     """Rows that have a target and some weight."""
 
-    columns: dict[str, pl.Series]
+    columns: Mapping[str, pl.Series]
     target: pl.Series  # as it is written, since the classes are not yet known
     weight: np.ndarray | None
     groups: pl.Series | None
@@ -32,6 +63,9 @@ class Part:
 
     def __sizeof__(self) -> int:
         return 24 * len(self) + sum(int(c.estimated_size()) for c in self.columns.values())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Part, (Packed(self.columns), self.target, self.weight, self.groups, self.keys)
 
     @property
     def rows(self) -> Rows:

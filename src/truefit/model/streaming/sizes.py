@@ -8,16 +8,14 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from truefit.model.sample import Sample
 from truefit.model.streaming.budget import MB, Budget
 from truefit.model.streaming.workers import LANES
 from truefit.tables.columns import Column
 from truefit.tables.encoding import TextOptions
-from truefit.tables.features import to_design
 from truefit.tables.pieces import Extent
 from truefit.tables.terms.base import Term
 
-FITTING_LIBRARIES = 125 * MB  # compiled kernels, and what BLAS and Polars load on first use
+FITTING_LIBRARIES = 105 * MB  # compiled kernels, and what BLAS and Polars load on first use
 READING_LIBRARIES = 110 * MB
 FEWEST_SAMPLED = 5000
 
@@ -76,16 +74,17 @@ class Sizes:
         curves: bool,
         classes: int,
     ) -> int:
-        features = sum(_FEATURES.get(column.kind, 1) for column in columns)
-        letters = sum(_letters(top[column.name]) for column in columns if column.kind == "text")
-        row = 200 + 60 * features + 80 * classes + letters * _text_byte(text)
-        fixed = 10 * MB
-        if curves:
-            row += min(200 * features, 5000 + 100 * features) + 20 * min(features, 15) ** 2
-            fixed += min(features, 30) * 6 * MB
-        remedy = "With --linear it needs less." if curves else ""
-        self.budget.require(fixed + row * FEWEST_SAMPLED, "choosing a model of this table", remedy)
+        fixed, row = _choosing(columns, top, text, curves, classes)
+        self.budget.require(fixed + row * FEWEST_SAMPLED, "choosing a model of this table")
         return int((self.budget.room - fixed) / row)
+
+    def lacks_for_curves(
+        self, columns: Collection[Column], top: pl.DataFrame, text: TextOptions, classes: int
+    ) -> str | None:
+        """The cap that a search for curves needs, if it is more than there is."""
+        fixed, row = _choosing(columns, top, text, True, classes)
+        need = fixed + row * FEWEST_SAMPLED
+        return self.budget.least(need) if need > self.budget.room else None
 
     @property
     def most_levels(self) -> int:
@@ -114,12 +113,23 @@ class Sizes:
             matrices + _COEFFICIENT * coefficients, f"a model with {coefficients:,} coefficients"
         )
 
-    def chunk_rows(self, terms: Sequence[Term], sample: Sample) -> int:
-        design = to_design(terms, sample.at_most(500, 0).rows.detached())
+    def chunk_rows(self, terms: Sequence[Term], entries: float, classes: int) -> int:
         sparse = any(term.storage == "sparse" for term in terms)
-        row = 200 + 50 * sample.classes + design.row_entries * _CHUNK_ENTRY[sparse]
-        room = 1000 * MB if self.remote else min(self.budget.room / 2, 1000 * MB)
-        return max(100, int(room / row))
+        row = 200 + 50 * classes + entries * _CHUNK_ENTRY[sparse]
+        return max(100, int(min(self.budget.room / 2, 1000 * MB) / row))
+
+
+def _choosing(
+    columns: Collection[Column], top: pl.DataFrame, text: TextOptions, curves: bool, classes: int
+) -> tuple[float, float]:
+    """What choosing a model takes, and what each row of its sample adds."""
+    features = sum(_FEATURES.get(column.kind, 1) for column in columns)
+    letters = sum(_letters(top[column.name]) for column in columns if column.kind == "text")
+    row = 200 + 60 * features + 80 * classes + letters * _text_byte(text)
+    if not curves:
+        return 10 * MB, row
+    row += min(200 * features, 5000 + 100 * features) + 10 * min(features, 15) ** 2
+    return 10 * MB + min(features, 30) * 8 * MB, row
 
 
 def _letters(cells: pl.Series) -> float:

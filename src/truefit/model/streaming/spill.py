@@ -1,7 +1,9 @@
 """Keeping values on disk, in a file with no name, which goes however the process ends."""
 
 import io
+import mmap
 import pickle
+import shutil
 import tempfile
 import threading
 import weakref
@@ -9,9 +11,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
-
-import numpy as np
-import polars as pl
 
 from truefit.errors import InputError
 
@@ -29,44 +28,43 @@ def using_disk() -> Iterator[None]:
         ) from None
 
 
-class _Pickler(pickle.Pickler):
-    def reducer_override(self, value: Any) -> Any:
-        """Plain numbers go as arrays, which are written and read without a copy."""
-        if isinstance(value, pl.Series) and value.dtype == pl.Float64 and not value.null_count():
-            return pl.Series, (value.name, value.to_numpy())
-        return NotImplemented
-
-
 class Spill:
     """The disk is freed when the last function that `keep` gave is gone."""
 
     def __init__(self) -> None:
-        self._lock, self._end = threading.Lock(), 0
-        with using_disk():
-            self._file = tempfile.TemporaryFile(buffering=0, prefix="truefit-")  # noqa: SIM115
-        weakref.finalize(self, self._file.close)
+        self._files: dict[int, Any] = {}  # one for each thread, so that they write side by side
+        weakref.finalize(self, _close, self._files)
 
     def keep(self, value: Any) -> Callable[[], Any]:
-        """A function that gives the value back."""
+        """A function that gives the value back. Its arrays are then mapped, and not copied."""
         arrays: list[pickle.PickleBuffer] = []
-        _Pickler(rest := io.BytesIO(), 5, buffer_callback=arrays.append).dump(value)
+        rest = pickle.dumps(value, 5, buffer_callback=arrays.append)
         spans = []
-        with self._lock, using_disk():
-            for data in (rest.getbuffer(), *(array.raw() for array in arrays)):
-                spans.append((self._end, len(data)))
-                self._file.seek(self._end)
-                self._end += -(-len(data) // _ALIGNMENT) * _ALIGNMENT
+        with using_disk():
+            if (thread := threading.get_ident()) not in self._files:
+                self._files[thread] = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+            file, alignment = self._files[thread], mmap.ALLOCATIONGRANULARITY
+            for data in (memoryview(rest), *(array.raw() for array in arrays)):
+                spans.append((file.seek(-file.tell() % alignment, io.SEEK_CUR), len(data)))
+                alignment = _ALIGNMENT
                 while len(data):
-                    data = data[self._file.write(data) :]
-        return partial(self._load, spans)
+                    data = data[file.write(data) :]
+        return partial(self._load, file, spans)
 
-    def _load(self, spans: list[tuple[int, int]]) -> Any:
-        first = spans[0][0]
-        block = np.empty(sum(spans[-1]) - first, np.uint8).data
-        with self._lock, using_disk():
-            self._file.seek(first)
-            unread = block
-            while count := self._file.readinto(unread):
-                unread = unread[count:]
+    def _load(self, file: Any, spans: list[tuple[int, int]]) -> Any:
+        first, end = spans[0][0], max(start + length for start, length in spans if length)
+        block = memoryview(
+            mmap.mmap(file.fileno(), end - first, access=mmap.ACCESS_READ, offset=first)
+        )
         rest, *arrays = (block[start - first :][:length] for start, length in spans)
         return pickle.loads(rest, buffers=arrays)
+
+
+def _close(files: dict[int, Any]) -> None:
+    for file in files.values():
+        file.close()
+
+
+def free_disk() -> int:
+    with using_disk():
+        return shutil.disk_usage(tempfile.gettempdir()).free

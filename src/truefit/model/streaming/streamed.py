@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial, reduce
+from itertools import takewhile
 from operator import add
 from typing import Any, NamedTuple
 
@@ -10,6 +11,7 @@ import numpy as np
 
 from truefit import progress
 from truefit.model.choice import Choice, Chooser
+from truefit.model.learners import ROUGH
 from truefit.model.on_device import sent
 from truefit.model.population import Population
 from truefit.model.predictor import AnyPredictor
@@ -17,6 +19,7 @@ from truefit.model.sample import FOLDS, Deal, Sample, Split
 from truefit.model.scores import Assessment, constant_scores
 from truefit.model.streaming.parts import Part
 from truefit.model.streaming.sizes import Sizes
+from truefit.model.streaming.spill import free_disk
 from truefit.model.streaming.workers import Kept, Workers
 from truefit.tables.features import to_design
 from truefit.tables.lots import group_keys
@@ -24,28 +27,34 @@ from truefit.tables.table import ReadOptions
 from truefit.tables.target import Target
 from truefit.tables.terms.base import Term
 from truefit.tables.terms.inputs import Rows
-from truefit.tables.terms.numeric import Spline
-from truefit.tables.terms.product import Product
+from truefit.tables.terms.ngrams import Ngrams
+from truefit.tables.terms.numeric import Missing, Slope
+from truefit.tables.terms.vectors import Topics
 
+_ENTRY_BYTES = 12
 _NEARBY = np.array([1 / 4, 1, 4])  # times the C that the sample suggests
 
 
 class Encoded(NamedTuple):
-    X: Any  # a design or, where that would be far larger, the `Rows` that give it
+    """What is kept for some rows of a part. Numbers are not: the part has them already."""
+
+    span: slice
+    X: Any  # the design of the last terms, if any are kept
     y: np.ndarray
     weight: np.ndarray | None
     folds: np.ndarray
 
-    def design(self, terms: Sequence[Term], index: np.ndarray | None = None) -> Any:
-        if isinstance(self.X, Rows):
-            rows = self.X.detached() if index is None else self.X.take(index).detached()
-            return to_design(terms, rows)
-        return self.X if index is None else self.X.rows(index)
 
-    def __sizeof__(self) -> int:
-        from dask.sizeof import sizeof
+def _design(fresh: Sequence[Term], part: Part, encoded: Encoded) -> Any:
+    """`fresh` are the first terms, which are encoded again on each pass."""
+    from truefit.design import hstack
 
-        return sizeof(self.X) + 17 * len(self.y)
+    names = {source.column for term in fresh for source in term.sources}
+    rows = Rows({name: part.columns[name][encoded.span] for name in names}, len(encoded.y))
+    dense = [term.encode(rows).T for term in fresh if term.storage == "dense"]
+    blocks = [np.concatenate(dense, dtype=np.float64).T] if dense else []
+    blocks += [to_design(fresh[len(dense) :], rows)] if fresh[len(dense) :] else []
+    return hstack(blocks + [encoded.X] * (encoded.X is not None))
 
 
 @dataclass(frozen=True)
@@ -63,9 +72,7 @@ class Encoder:
         weight = None if part.weight is None else part.weight / self.mean_weight
         return y.astype(np.int16) if self.target.labels else y, weight
 
-    def __call__(
-        self, terms: Sequence[Term] | None, span: slice, part: Part
-    ) -> tuple[Any, Encoded]:
+    def __call__(self, terms: Sequence[Term], span: slice, part: Part) -> tuple[Any, Encoded]:
         """Also the weight of each class in each fold, or else each fold's weight and sum."""
         part = part.take(span)
         y, weight = self.labelled(part)
@@ -77,8 +84,8 @@ class Encoder:
         else:
             summed = (weight, y if weight is None else weight * y)
             totals = np.column_stack([np.bincount(place, each, FOLDS + 1) for each in summed])
-        X = part.rows if terms is None else to_design(terms, part.rows)
-        return totals.reshape(FOLDS + 1, -1), Encoded(X, y, weight, folds)
+        X = to_design(terms, part.rows) if terms else None
+        return totals.reshape(FOLDS + 1, -1), Encoded(span, X, y, weight, folds)
 
 
 @dataclass
@@ -91,28 +98,35 @@ class Store:
     sizes: Sizes
     sample: Sample
     terms: tuple[Term, ...] = ()
+    fresh: Sequence[Term] = ()
     encoded: list[Kept] = field(default_factory=list)
     totals: np.ndarray = field(default_factory=lambda: np.zeros(0))
 
     def encode(self, terms: Sequence[Term]) -> list[Kept]:
         if tuple(terms) == self.terms:
             return self.encoded
-        block = self.sizes.chunk_rows(terms, self.sample)
-        # Curves are quick to work out again, and many times the size of their columns. Text is not.
-        curved = [isinstance(term, Spline | Product) for term in terms if term.storage == "sparse"]
-        kept = None if curved and all(curved) and not self.workers.remote else terms
-        jobs = [
-            (partial(self.encoder, kept, slice(start, start + step)), part)
-            for part, height in self.parts
-            for step in [-(-height // -(-height // block))]
-            for start in range(0, height, step)
-        ]
+        entries = to_design(terms, self.sample.at_most(500, 0).rows.detached()).row_entries
+        block = self.sizes.chunk_rows(terms, entries, self.sample.classes)
         self.terms, self.encoded = tuple(terms), []
-        for total, encoded in self.workers.derive(jobs):
+        self.fresh = list(takewhile(lambda term: isinstance(term, Slope | Missing), terms))
+        size = _ENTRY_BYTES * entries * sum(height for _, height in self.parts)
+        if not self.workers.remote and size > free_disk() / 4:  # slower, but curves are bulky
+            self.fresh = list(takewhile(lambda term: not isinstance(term, Ngrams | Topics), terms))
+        jobs = [
+            (partial(self.encoder, terms[len(self.fresh) :], span), part)
+            for part, height in self.parts
+            for span in _even_spans(height, height if self.workers.remote else block)
+        ]
+        for (total, encoded), (_, part) in zip(self.workers.derive(jobs), jobs, strict=True):
             self.totals = self.totals + total if self.encoded else total
-            self.encoded.append(encoded)
+            self.encoded.append((part, encoded))
             progress.report(f"Encoding the rows: {len(self.encoded) / len(jobs):.0%}")
         return self.encoded
+
+
+def _even_spans(rows: int, most: int) -> list[slice]:
+    step = -(-rows // -(-rows // most))
+    return [slice(start, start + step) for start in range(0, rows, step)]
 
 
 @dataclass(frozen=True)
@@ -121,6 +135,7 @@ class Streamed(Population):
 
     columns: Rows
     store: Store
+    lack: str | None  # the cap that a search for curves needs, where there is less
     left_out: int | None = None
     validated: int | None = None  # the fold that tunes a penalty
     device: str | None = None
@@ -139,13 +154,24 @@ class Streamed(Population):
             return Population(train)
         return replace(self, sample=train, left_out=int(test.folds[0]))
 
+    def within_means(self, chooser: Chooser) -> tuple[Chooser, list[str]]:
+        self.store.sizes.check_features(chooser.linear.terms, self.classes)
+        notes = ["The rarest n-grams were left out, to stay within the memory."]
+        notes *= getattr(self.columns, "forgot", False)
+        if not (self.lack and chooser.curves and chooser.learner.curves):
+            return chooser, notes
+        notes.append(f"Curves and interactions were not tried: that needs --memory {self.lack}.")
+        return replace(chooser, curves=False), notes
+
     def choose(self, chooser: Chooser) -> Choice:
         """An L1 penalty that suits the sample is too strong for all rows, so they tune it."""
         learner, sample = chooser.learner, self.sample
-        self.store.sizes.check_features(chooser.linear.terms, sample.classes)
         sparse = "l1_ratio" in learner.settings or learner.estimator == "Lasso"
         if not sparse or sample.folds is None or not (splits := self.splits(1, chooser.seed)):
-            return chooser.choose(sample)
+            choice = chooser.choose(sample)
+            if choice.near is not None or not sample.classes or learner.parameter is not None:
+                return choice
+            return replace(choice, near=learner.fit(choice.recipe, sample, tol=ROUGH).predictor)
         if sample.classes:  # each C costs passes. The best one falls as the root of the rows rises.
             suggested = chooser.choose(sample).recipe.strength or 1.0
             grid = suggested * _NEARBY * (len(self.store.sample) / self.columns.total) ** 0.5
@@ -167,7 +193,8 @@ class Streamed(Population):
     def assess(self, predictor: AnyPredictor, test: Sample, scores: np.ndarray) -> Assessment:
         progress.report("Scoring the held-out rows")
         encoded = self.store.encode(predictor.terms)
-        work = partial(_assess, predictor, self.constant_scores(), self.left_out, self.classes > 0)
+        facts = predictor, self.constant_scores(), self.left_out, self.classes > 0
+        work = partial(_assess, self.store.fresh, *facts)
         return reduce(add, filter(None, self.store.workers.each(work, encoded)))
 
     @property
@@ -185,35 +212,39 @@ class Streamed(Population):
 
     def design(self, terms: Sequence[Term]) -> Any:
         encoded = self.store.encode(terms)
-        return self.store.workers.chunks(
-            partial(_chunk, terms, self.left_out, self.validated, self.device), encoded
-        )
+        work = partial(_chunk, self.store.fresh, self.left_out, self.validated, self.device)
+        return self.store.workers.chunks(work, encoded)
 
 
 def _chunk(
-    terms: Sequence[Term],
+    fresh: Sequence[Term],
     left_out: int | None,
     validated: int | None,
     device: str | None,
-    rows: Encoded,
+    kept: Any,
 ) -> Any:
     from truefit import Chunk
 
-    weight = rows.weight
+    design, (_, _, y, weight, folds) = _design(fresh, *kept), kept[1]
     if left_out is not None:
-        weight = (rows.folds != left_out) * (1.0 if weight is None else weight)
-    fold = None if validated is None else (rows.folds == validated) - np.int8(1)
-    design = rows.design(terms)
-    return Chunk(design if device is None else sent(design, device), rows.y, weight, fold)
+        weight = (folds != left_out) * (1.0 if weight is None else weight)
+    fold = None if validated is None else (folds == validated) - np.int8(1)
+    return Chunk(design if device is None else sent(design, device), y, weight, fold)
 
 
 def _assess(
-    predictor: Any, trivial: np.ndarray, fold: int | None, classify: bool, rows: Encoded
+    fresh: Sequence[Term],
+    predictor: Any,
+    trivial: np.ndarray,
+    fold: int | None,
+    classify: bool,
+    kept: Any,
 ) -> Assessment | None:
-    if not len(index := np.flatnonzero(rows.folds == fold)):
+    _, _, y, weight, folds = kept[1]
+    if not len(index := np.flatnonzero(folds == fold)):
         return None
-    design = rows.design(predictor.terms, index)
-    scores = design.matvec(np.ascontiguousarray(predictor.coef.T)).T + predictor.intercept
+    scores = _design(fresh, *kept).matvec(np.ascontiguousarray(predictor.coef.T))
+    scores = scores.take(index, axis=1).T + predictor.intercept
     scores = predictor.linked(scores)
-    weight = None if rows.weight is None else rows.weight[index]
-    return Assessment.of(rows.y[index], scores, trivial, weight, classify, predictor.logarithmic)
+    weight = None if weight is None else weight[index]
+    return Assessment.of(y[index], scores, trivial, weight, classify, predictor.logarithmic)

@@ -21,7 +21,7 @@ from truefit.tables.table import Table
 
 LANES = min(pl.thread_pool_size(), 4)  # pieces that are worked on at once
 
-Kept = Any  # what stands for a value on disk or on a worker
+Kept = Any  # what stands for a value on disk or on a worker, or a tuple of those
 Work = Callable[[Any], Any]
 
 
@@ -120,8 +120,8 @@ def _keeping(spill: Spill, work: Work, value: Any) -> tuple[Any, Kept]:
     return result, spill.keep(made)
 
 
-def _of_kept(work: Work, load: Kept) -> Any:
-    return work(load())
+def _of_kept(work: Work, kept: Kept) -> Any:
+    return work(tuple(load() for load in kept) if isinstance(kept, tuple) else kept())
 
 
 @contextmanager

@@ -128,6 +128,8 @@ def joined(tables: Sequence[Table]) -> Table:
 def stacked(parts: Sequence[pl.Series]) -> pl.Series:
     """One column from parts that may be stored in different ways."""
     types = {part.dtype for part in parts} - {pl.Null()}
+    if all(part.dtype == parts[0].dtype for part in parts):
+        return pl.concat(parts, rechunk=True)
     if len(types) > 1 and any(map(is_coded, parts)):
         parts = list(map(as_text, parts))
     elif len(types) > 1 and all(dtype.is_temporal() for dtype in types):

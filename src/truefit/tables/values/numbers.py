@@ -70,6 +70,12 @@ def _is_usable(values: pl.Series) -> pl.Series:
     return (values.abs() <= LARGEST).fill_null(False)
 
 
+def _all_usable(values: pl.Series) -> bool:
+    """Quicker than `_is_usable`. NaN fails both comparisons."""
+    numbers = values.drop_nulls().to_numpy()
+    return bool(numbers.min(initial=0) >= -LARGEST and numbers.max(initial=0) <= LARGEST)
+
+
 def read_numbers(
     column: pl.Series, decimal: str = ".", unit: str = "", missing: Sequence[str] = ()
 ) -> tuple[pl.Series, pl.Series]:
@@ -78,12 +84,19 @@ def read_numbers(
         column = column.dt.total_microseconds() / 1e6
     marks = pl.Series(missing, dtype=pl.String).cast(pl.Float64, strict=False).drop_nulls()
     if column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null):
-        values = column.cast(pl.Float64).fill_nan(None)
-        unread = (values.abs() > LARGEST).arg_true()
+        values, unread = column.cast(pl.Float64), pl.Series(dtype=pl.UInt32)
+        if column.dtype.is_float() and not _all_usable(values):
+            values = values.fill_nan(None)
+            unread = (values.abs() > LARGEST).arg_true()
     else:
         cells = as_text(column)
         values = cells.cast(pl.Float64, strict=False)
-        if decimal == "." and not missing and _is_usable(values).sum() == cells.count():
+        if (
+            decimal == "."
+            and not missing
+            and values.count() == cells.count()
+            and _all_usable(values)
+        ):
             return values, pl.Series(dtype=pl.UInt32)
         hard = ~_is_usable(values) if decimal == "." else cells.is_not_null()
         unread = (hard & cells.is_not_null()).arg_true()
