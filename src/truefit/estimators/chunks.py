@@ -90,7 +90,7 @@ def is_elsewhere(X: Any) -> bool:
     """Whether reading X as one array would gather it."""
     if type(X) is np.ndarray:
         return False
-    return isinstance(X, Chunks) or dask_collections.is_dask(X) or devices.is_foreign(X)
+    return isinstance(X, Chunks) or dask_collections.is_dask(X) or devices.stays_put(X)
 
 
 def as_chunks(X: Any, y: Any, sample_weight: Any, groups: Any) -> Chunks:

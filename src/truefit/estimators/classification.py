@@ -34,7 +34,8 @@ class Classifier(ClassifierMixin, Estimator):
 
     @where_the_rows_are
     def predict(self, X: Any) -> Array:
-        return self.classes_.take(self._finished(X, self._winners))
+        winners = self._finished(X, self._winners)  # first, as it says if there was no fit
+        return self.classes_.take(winners)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of the rows that are given their own class."""
