@@ -44,7 +44,7 @@ class Dense(Design):
         return not self._in_place
 
     def matvec(self, coef: Array) -> Array:
-        if len(coef) == 1 and (rows := self._by_row) is not None:
+        if len(coef) == 1 and not self._suits_blas and (rows := self._by_row) is not None:
             scores = np.empty((1, self.shape[0]))
             kernels.matvec(rows, self.shift, _writeable(coef[0]), scores[0])
             return scores
@@ -61,7 +61,8 @@ class Dense(Design):
         return coef.astype(np.float32) @ self._converted(np.float32).T
 
     def rmatvec(self, residuals: Array, squared: bool = False) -> Array:
-        if len(residuals) == 1 and (rows := self._by_row) is not None:
+        own_loop = len(residuals) == 1 and (squared or not self._suits_blas)
+        if own_loop and (rows := self._by_row) is not None:
             sums = np.zeros((1, self.shape[1]))
             kernels.rmatvec(rows, self.shift, _writeable(residuals[0]), squared, sums[0])
             return sums
@@ -158,6 +159,10 @@ class Dense(Design):
             return False
         spread = 0.0 if self._spread is None else self._spread
         return self._shift is None or bool((np.abs(self._shift) <= FAR_FROM_ZERO * spread).all())
+
+    @property
+    def _suits_blas(self) -> bool:
+        return self.shape[1] > THIN and self._in_place
 
     @property
     def _single(self) -> bool:

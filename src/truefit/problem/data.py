@@ -234,7 +234,8 @@ class Data:
 
     def _block_rows(self, size: int) -> int:
         products = min(size / self.width, self.design.row_entries)  # that each entry takes part in
-        if self.entries * max(1, products / 8) <= SHARED_ENTRIES and self.rows <= 2 * BLOCK_ROWS:
+        share = products / (16 if self.design.dense else 4)  # of a plain product's time
+        if self.entries * max(1, share) <= SHARED_ENTRIES and self.rows <= 2 * BLOCK_ROWS:
             return self.rows
         # A block must hold enough work to repay adding its terms. Dense blocks may be copied.
         entries = max(BLOCK_ENTRIES, (3 if self.design.dense else 8) * size)
