@@ -49,6 +49,10 @@ PARTS: dict[str, Callable[[pl.Series], pl.Series]] = {
 }
 
 
+def _filled(values: pl.Series, fill: float) -> np.ndarray:
+    return (values.fill_null(fill) if values.null_count() else values).to_numpy()
+
+
 @dataclass(frozen=True)
 class Input:
     column: str
@@ -97,7 +101,7 @@ class Rows:
             yield Rows(columns, min(size, self.count - start))
 
     def numbers(self, source: Input, fill: float) -> np.ndarray:
-        return self.shared((source, fill), lambda rows: rows[source].fill_null(fill).to_numpy())
+        return self.shared((source, fill), lambda rows: _filled(rows[source], fill))
 
     def matrix(self, columns: Sequence[str], fills: np.ndarray) -> np.ndarray:
         """The `numbers` of several columns, as a new array of columns × rows."""
