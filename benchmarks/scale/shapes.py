@@ -1,6 +1,6 @@
 """Whether the cap holds: tables of several shapes, at the least `--memory` that truefit accepts.
 
-python -m benchmarks.scale.shapes [--times 2] [NAME ...]
+python -m benchmarks.scale.shapes [--memory 800] [NAME ...]
 """
 
 import argparse
@@ -11,31 +11,29 @@ from pathlib import Path
 from benchmarks.scale.files import megabytes, run, write
 
 JOBS = {  # the shape, its rows, the suffix and options
-    "quantity": ("quantity", 2_000_000, ".csv", ["--linear"]),
-    "numbers": ("numbers", 2_000_000, "", ["--linear"]),
-    "mixed": ("mixed", 1_000_000, ".csv", []),
-    "curved": ("curved", 500_000, "", []),
-    "classes": ("classes", 1_000_000, "", ["--linear"]),
-    "wide": ("wide", 200_000, ".csv", ["--linear"]),
-    "levels": ("levels", 1_000_000, "", ["--linear"]),
-    "text": ("text", 200_000, ".csv", []),
+    "quantity": ("quantity", 1_000_000, ".csv", []),
+    "mixed": ("mixed", 200_000, ".csv", []),
+    "curved": ("curved", 200_000, "", []),
+    "classes": ("classes", 300_000, "", []),
+    "wide": ("wide", 50_000, ".csv", ["--linear"]),
+    "levels": ("levels", 300_000, "", ["--linear"]),
+    "text": ("text", 100_000, ".csv", []),
 }
 
 
-def at_least(times, *arguments):
+def at_least(cap, *arguments):
     """Raise the cap to what each refusal asks for."""
-    cap = 1
     while (result := run(*arguments, "--memory", f"{cap}MB")).code:
         if not (least := re.search(r"at least (\d+)MB", result.err)):
             raise SystemExit(result.err)
-        cap = round(times * int(least[1]))
+        cap = int(least[1])
     return cap, result
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", default=list(JOBS))
-    parser.add_argument("--times", type=float, default=1, help="the cap, in units of the least")
+    parser.add_argument("--memory", type=int, default=1, help="the first cap to try, in MB")
     asked = parser.parse_args()
     print("| Table | File | `fit` cap | Peak | Time | `predict` cap | Peak | Time |")
     print("|---|--:|--:|--:|--:|--:|--:|--:|")
@@ -44,8 +42,8 @@ def main():
         with tempfile.TemporaryDirectory() as folder:
             path, model = write(Path(folder, name + suffix), shape, rows), Path(folder, "m")
             runs = (
-                at_least(asked.times, "fit", path, "-t", "y", "-o", model, *options),
-                at_least(asked.times, "predict", model, path, "-o", Path(folder, "o.parquet")),
+                at_least(asked.memory, "fit", path, "-t", "y", "-o", model, *options),
+                at_least(asked.memory, "predict", model, path, "-o", Path(folder, "o.parquet")),
             )
             cells = [f"{cap} MB | {r.peak:.0f} MB | {r.seconds:.1f} s" for cap, r in runs]
             print(

@@ -76,6 +76,22 @@ def test_other_classifiers_reach_the_score_in_memory(shops, shops_csv, model):
     assert streamed.evaluate(shops) == pytest.approx(whole.evaluate(shops), abs=1e-3)
 
 
+def test_standard_errors_and_intervals_are_those_of_all_rows(shops, shops_csv):
+    options = {"model": "least-squares", "errors": "robust"}
+    streamed, whole = (fit(shops_csv, "sales", memory=m, **options) for m in (PLENTY, None))
+    assert str(streamed.summary().inference) == str(whole.summary().inference)
+    rows = streamed.read(shops[:5], {})
+    mine, theirs = (m.tabulate(*rows, intervals=m.intervals(0.9)) for m in (streamed, whole))
+    np.testing.assert_allclose(mine["upper"], theirs["upper"])
+
+
+def test_a_cap_with_no_room_for_curves_says_so(shops_csv, monkeypatch):
+    monkeypatch.setattr(sizes.Sizes, "lacks_for_curves", lambda *_: "900MB")
+    summary = fit(shops_csv, "sales", memory=PLENTY).summary()
+    assert not summary.curved
+    assert "were not tried: that needs --memory 900MB" in summary.notes[-1]
+
+
 def test_a_folder_of_parquet_files_sorted_by_the_target(shops, tmp_path):
     ordered = shops.sort("grade", "town")
     for number, part in enumerate(ordered.iter_slices(25_000)):
@@ -206,6 +222,8 @@ def test_a_table_too_large_for_memory_is_streamed_unasked(shops_csv, monkeypatch
     [
         ({"model": "svm"}, "needs all the rows in memory, so it cannot be used with --memory"),
         ({"model": "linear-svm"}, "linear support vector regression.* needs all the rows"),
+        ({"model": "huber"}, "needs all the rows in memory"),
+        ({"model": "unpenalised", "errors": "clustered", "group": "owner"}, "need all the rows"),
         ({"text": "pretrained"}, "--text pretrained needs all the rows"),
         ({"memory": "lots"}, "--memory is a size such as 500MB"),
         ({"memory": "20MB"}, r"needs at least \d+MB, and --memory allows 20MB"),
@@ -220,3 +238,5 @@ def test_refusals(shops_csv, options, message):
 def test_a_frame_is_not_streamed(shops):
     with pytest.raises(InputError, match="--memory needs the path"):
         fit(shops.lazy(), "sales", memory=PLENTY)
+    with pytest.raises(InputError, match="Dask frame is not gathered"):
+        fit(pytest.importorskip("dask.dataframe").from_pandas(shops[:9].to_pandas()), "sales")
