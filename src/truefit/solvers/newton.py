@@ -127,6 +127,8 @@ def _conclude(
     method: str,
     iteration: int,
 ) -> Solution:
+    if nearness > max(goal.tol, 1e-3):  # so far out, a step can promise less than remains
+        nearness = max(nearness, 1.0)
     by_decrement = goal.certify(nearness, method, iteration, NEWTON_DECREMENT)
     if not step.dual_bound and not goal.keep_dual:
         losses = np.array([[point.loss - step.decrement], [problem.null_loss]])
