@@ -192,6 +192,11 @@ class Graph(Algebra):
         nodes, used = self._needed({output.name for output in outputs})
         constants = [constant for constant in self._constants if constant.name in used]
         graph = helper.make_graph(nodes, "truefit", list(self.inputs.values()), outputs, constants)
+        graph.value_info.extend(  # tools cannot infer the type that a runtime's own operator gives
+            helper.make_tensor_value_info(node.output[0], STRING, [None, None])
+            for node in nodes
+            if node.op_type == "Tokenizer"
+        )
         domains = {node.domain for node in nodes}
         proto = helper.make_model(
             graph,
