@@ -4,6 +4,8 @@
 
 Both fit with no penalty, so that they have one optimum, which NumPy then checks. Both are warm, and
 the start of the JVM is not counted. Spark gets its fastest settings that come within 1e-6.
+The estimator does what MLlib does: it reads the files and fits once. `truefit.fit` also types the
+columns, and fits a second time for its held-out score, from disk and within 2 GB.
 """
 
 import argparse
@@ -19,7 +21,7 @@ import polars as pl
 import truefit
 from benchmarks.scale.files import write
 
-JOBS = {"logistic": "numbers", "logistic-category": "narrow", "least-squares": "quantity"}
+JOBS = {"logistic": "numbers", "least-squares": "quantity"}
 CORES = 2
 TOLERANCES = 1e-2, 1e-3, 1e-4, 1e-5, 1e-6
 
@@ -48,22 +50,23 @@ def spark_fit(spark, path, classify, tol, block):
     from pyspark.ml import classification, feature, regression
 
     frame = spark.read.parquet(str(path))
-    inputs = names = [name for name in frame.columns if name.startswith("x")]
-    if "town" in frame.columns:
-        indexer = feature.StringIndexer(inputCol="town", outputCol="code").fit(frame)
-        frame = indexer.transform(frame)
-        frame = feature.OneHotEncoder(inputCol="code", outputCol="hot").fit(frame).transform(frame)
-        inputs, names = (
-            [*names, "hot"],
-            names + [f"town = {label}" for label in indexer.labels[:-1]],
-        )
-    frame = feature.VectorAssembler(inputCols=inputs, outputCol="features").transform(frame)
+    names = [name for name in frame.columns if name != "y"]
+    frame = feature.VectorAssembler(inputCols=names, outputCol="features").transform(frame)
     if classify:
         learner = classification.LogisticRegression(labelCol="y", tol=tol, maxBlockSizeInMB=block)
     else:
         learner = regression.LinearRegression(labelCol="y", solver="normal")
     model = learner.fit(frame)
     return {"(intercept)": model.intercept} | dict(zip(names, model.coefficients, strict=True))
+
+
+def estimator_fit(path, classify):
+    table = pl.read_parquet(path)
+    X = table.drop("y")
+    model = truefit.LogisticRegression(C=np.inf) if classify else truefit.LinearRegression()
+    model.fit(X, table["y"])
+    weights = np.append(model.intercept_, model.coef_)
+    return dict(zip(["(intercept)", *X.columns], weights, strict=True))
 
 
 def truefit_fit(path, **options):
@@ -76,11 +79,7 @@ def loss(path, coefficients, classify):
         table = pl.read_parquet(file)
         score = coefficients["(intercept)"]
         for name in table.drop("y").columns:
-            if name == "town":
-                levels = {key[7:]: c for key, c in coefficients.items() if key.startswith("town")}
-                score = score + table[name].replace_strict(levels, default=0.0).to_numpy()
-            else:
-                score = score + coefficients[name] * table[name].to_numpy()
+            score = score + coefficients[name] * table[name].to_numpy()
         y = table["y"].to_numpy()
         total += (np.logaddexp(0, score) - y * score if classify else np.square(y - score)).sum()
     return total
@@ -115,8 +114,10 @@ def main():
             path, classify = write(Path(folder, name), shape, asked.rows), shape != "quantity"
             sides = {
                 "Spark MLlib": best_settings(spark, small, classify),
-                "truefit": partial(truefit_fit, model="unpenalised"),
+                "truefit's estimator": partial(estimator_fit, classify=classify),
+                "truefit.fit": partial(truefit_fit, model="unpenalised"),
             }
+            estimator_fit(small, classify)
             results = {side: timed(fit, path) for side, fit in sides.items()}
             losses = {side: loss(path, fit, classify) for side, (fit, _) in results.items()}
             for side, (_, seconds) in results.items():

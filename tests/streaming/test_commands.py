@@ -177,6 +177,11 @@ def test_the_least_cap_that_a_refusal_names_is_enough_and_holds(model, shops_csv
     assert 1024 * int(re.search(r"VmHWM:\s*(\d+)", result.stdout)[1]) <= least * 1e6
 
 
+def test_a_cap_that_was_passed_is_owned_up_to(run, model, shops_csv, monkeypatch):
+    monkeypatch.setattr(budget, "_peak", iter([0, 65 * 10**9]).__next__)
+    assert "held 65000MB at its peak" in run("evaluate", model, shops_csv, "--memory", PLENTY)[2]
+
+
 @pytest.fixture(scope="module")
 def cluster():
     from distributed import LocalCluster

@@ -98,7 +98,7 @@ def _from_memory(data: Any, layout: Layout | None) -> Table:
     if isinstance(data, pl.DataFrame | pl.LazyFrame):
         return Table(data.lazy().collect())
     if hasattr(data, "__dask_graph__"):
-        raise InputError("A Dask frame is not gathered. Give the path of its files, and a scheduler.")
+        raise InputError("A Dask frame is not gathered. Give its files' path and a scheduler.")
     if hasattr(data, "iloc"):  # pandas; a series is one row
         data = data if data.ndim == 2 else data.to_frame().T
         names = unique_names([str(name) for name in data.columns], notes)

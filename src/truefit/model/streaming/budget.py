@@ -2,6 +2,8 @@
 
 import math
 import re
+import sys
+import warnings
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -32,13 +34,14 @@ class Budget:
     cap: int
     used: int  # by the libraries, and by whatever else the process held at the start
     asked: bool
+    earlier_peak: int
 
     @classmethod
     def of(cls, memory: str | float | None, to_load: int) -> "Budget":
         """`to_load` is what the libraries will take that they have not yet."""
         held = psutil.Process().memory_info().rss
         cap = held + int(_SHARE * free_memory()) if memory is None else read_size(memory)
-        return cls(cap, held + to_load, memory is not None)
+        return cls(cap, held + to_load, memory is not None, _peak())
 
     @property
     def room(self) -> int:
@@ -56,6 +59,24 @@ class Budget:
             f"Too little memory: {job} needs at least {self.least(room)}, and {limit} "
             f"{self.cap / MB:.0f}MB. {remedy}".strip()
         )
+
+    def confess(self) -> None:
+        """Warn if the cap was passed, as it can be while Numba compiles."""
+        if self.asked and (peak := _peak()) > max(self.cap, self.earlier_peak):
+            warnings.warn(
+                f"The process held {peak / MB:.0f}MB at its peak, which is more than --memory. "
+                "Compiling a solver, the first time that it is used, takes about 100MB.",
+                stacklevel=2,
+            )
+
+
+def _peak() -> int:
+    if sys.platform == "win32":
+        return psutil.Process().memory_info().peak_wset
+    import resource
+
+    unit = 1 if sys.platform == "darwin" else 1024
+    return unit * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
 
 
 def read_size(memory: str | float) -> int:

@@ -126,10 +126,11 @@ def _choosing(
     features = sum(_FEATURES.get(column.kind, 1) for column in columns)
     letters = sum(_letters(top[column.name]) for column in columns if column.kind == "text")
     row = 200 + 60 * features + 80 * classes + letters * _text_byte(text)
+    fixed = 10 * MB + 3 * MB * min(max(0, classes - 2), 10)
     if not curves:
-        return 10 * MB, row
+        return fixed, row
     row += min(200 * features, 5000 + 100 * features) + 10 * min(features, 15) ** 2
-    return 10 * MB + min(features, 30) * 8 * MB, row
+    return fixed + min(features, 30) * 8 * MB, row
 
 
 def _letters(cells: pl.Series) -> float:

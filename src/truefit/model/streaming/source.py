@@ -54,6 +54,7 @@ class Source(NamedTuple):
         with stored(data, limits.scheduler) as path, hire(limits.scheduler) as workers:
             budget, pieces = Budget.of(limits.memory, to_load), Pieces.of(path, *reading)
             yield cls(pieces, workers, Sizes(budget, pieces.extent(), workers.remote))
+            budget.confess()
 
     @property
     def within(self) -> str:
