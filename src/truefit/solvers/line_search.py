@@ -16,6 +16,14 @@ def line_search(problem: Problem, point: Point, step: Array) -> Point | None:
     if not promised < 0:
         return None
     length, scores = 1.0, None
+    # A class's loss flattens as the fit improves, so a Newton step that promises much falls short.
+    # Beyond the full step, though, a coefficient that it brings to zero would not stay there.
+    exact = problem.loss.probabilistic and point.matrix is not None
+    if exact and (
+        problem.penalty.smooth
+        or not point.coef[:, : problem.data.width - problem.data.intercept].any()
+    ):
+        length += 1.5 * min(-promised / value, 1.0)
     if problem.loss.stiffness and problem.penalty.bounds is None and problem.data.resident:
         length, scores = _best_length(problem, point, step, promised)
     for _ in range(40):

@@ -47,7 +47,7 @@ def _direction(problem: Problem, point: Point, goal: Goal, scaled: bool = True) 
             break
         change += size / bend * search
         residual += size / bend * pushed
-        decrease += 0.5 * size**2 / bend
+        decrease += 0.5 * size / bend * size
         nearness = problem.relative(decrease, value)
         smoothed = precondition(residual)
         before, size = size, inner(residual, smoothed)
