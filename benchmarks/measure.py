@@ -120,6 +120,9 @@ def measure(contender: Contender, accuracy: float, limit: float = np.inf) -> Tim
 def hold(race: Race, peers: bool = True) -> list[Timing]:
     """Our timing, then each peer's. A peer far behind is stopped short of the accuracy, so that
     its time is a lower bound."""
+    gc.unfreeze()
+    gc.collect()
+    gc.freeze()  # so that collecting before each run is quick
     timings = [measure(race.ours, race.accuracy)]
     for peer in race.peers if peers else []:
         best = min((t.seconds for t in timings[1:] if t.accurate), default=np.inf)

@@ -1,6 +1,7 @@
 """The manual's Python examples run, and its links lead somewhere."""
 
 import re
+import runpy
 from pathlib import Path
 
 import matplotlib
@@ -42,3 +43,8 @@ def test_examples_run(page, capsys, tmp_path, monkeypatch):
 def test_links_resolve(page):
     targets = re.findall(r"\]\(([^):#]+)[)#]", page.read_text())
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_api_reference_is_current():
+    writer = runpy.run_path(str(ROOT / "docs" / "write_api.py"))
+    assert writer["page"]() == writer["PAGE"].read_text(encoding="utf-8")

@@ -10,7 +10,7 @@ from sklearn.datasets import load_digits, load_svmlight_file
 from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
 
 import truefit as tf
-from truefit.solvers import choose
+from truefit.solvers import solving
 from truefit.solvers.dual_descent import dual_descent
 
 MODELS = {
@@ -68,8 +68,8 @@ def test_against_cvxpy(name, shape, C, intercept):
 @pytest.mark.parametrize("dual", [False, True])
 def test_no_method_claims_more_than_is_true(name, max_iter, dual, monkeypatch):
     if dual:
-        monkeypatch.setattr(choose, "margin_solvers", lambda _: [dual_descent])
-        monkeypatch.setattr(choose, "solvers_for", lambda *_: [])
+        monkeypatch.setattr(solving, "margin_solvers", lambda _: [dual_descent])
+        monkeypatch.setattr(solving, "solvers_for", lambda *_: [])
     model, classes = MODELS[name]
     X, y = sample(1, 60, 150, classes, density=0.1)
     model = clone(model).set_params(max_iter=max_iter).fit(sp.csr_array(X), y)
@@ -88,7 +88,7 @@ def test_running_sums_from_a_sampled_start_reach_the_general_methods_optimum(
     found = clone(model).fit(store(X), y, weights)
     assert found.certificate_.method == "piecewise Newton"
     assert found.certificate_.converged
-    monkeypatch.setattr(choose, "margin_solvers", lambda _: [])
+    monkeypatch.setattr(solving, "margin_solvers", lambda _: [])
     ours, best = (
         stated(model, X, y, weights, cp.Constant(np.atleast_2d(m.coef_)), m.intercept_[None]).value
         for m in (found, clone(model).set_params(tol=1e-9).fit(X, y, weights))

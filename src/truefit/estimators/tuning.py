@@ -17,7 +17,7 @@ from truefit.selection.folds import Folds, make_folds, numbered_folds
 from truefit.selection.search import choose, search
 from truefit.selection.validation import Validated, Validator
 from truefit.solvers import Solution
-from truefit.solvers.choose import solve_near
+from truefit.solvers.solving import solve_near
 
 
 class Candidate(NamedTuple):

@@ -10,7 +10,7 @@ import numpy as np
 from truefit.arrays import Array
 from truefit.certificate import Certificate, worst
 from truefit.problem import NormalEquations, Problem
-from truefit.solvers.choose import solve, solvers_for
+from truefit.solvers.choose import solvers_for
 from truefit.solvers.compressed import Compressed
 from truefit.solvers.costs import Costs
 from truefit.solvers.lagged import LaggedNewton
@@ -21,6 +21,7 @@ from truefit.solvers.result import Goal, Solution
 from truefit.solvers.ridge_path import RidgePath
 from truefit.solvers.row_space import RowSpace, Solver
 from truefit.solvers.screening import screened_path, worth_screening
+from truefit.solvers.solving import solve
 
 STRETCH_ENTRIES = 2**20
 
@@ -139,7 +140,7 @@ def _remembering(problem: Problem, goal: Goal) -> Solver | None:
     """A solver that carries work from one strength to the next, where there is one."""
     if not problem.penalty.smooth:
         return ProximalNewton() if problem.loss.smooth else None
-    lags = not problem.loss.stiffness and solvers_for(problem, goal)[0] is newton
+    lags = not problem.loss.stiffness and solvers_for(problem, goal, solve)[0] is newton
     return LaggedNewton() if lags and problem.data.resident else None
 
 

@@ -7,9 +7,9 @@ import numpy as np
 from truefit import threads
 from truefit.arrays import Array
 from truefit.problem import Problem
-from truefit.solvers.choose import solve, stack
 from truefit.solvers.hard_margin import Margins, hard_margin
 from truefit.solvers.result import Goal, Solution
+from truefit.solvers.solving import solve, stack
 
 
 def solve_with_support(problem: Problem, C: float, goal: Goal) -> Solution:

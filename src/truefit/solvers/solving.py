@@ -1,0 +1,85 @@
+"""Running the chosen solvers, each from where the last one stopped, until one is certified."""
+
+from dataclasses import replace
+from itertools import takewhile
+
+import numpy as np
+
+from truefit.arrays import Array
+from truefit.certificate import Certificate, worst
+from truefit.problem import Hessian, Problem
+from truefit.problem.duality import after_step
+from truefit.solvers.choose import SHARE_A_FACTOR, solvers_for
+from truefit.solvers.factor import free_step
+from truefit.solvers.free_scale import with_free_scale
+from truefit.solvers.margin_choice import margin_solvers, quicker_in_turn
+from truefit.solvers.multipliers import approach
+from truefit.solvers.newton import SMALL
+from truefit.solvers.result import Goal, Solution
+from truefit.solvers.sampling import from_a_sample, sample_size
+
+
+def solve(problem: Problem, goal: Goal, start: Array | None = None) -> Solution:
+    """The first certified solution, or failing that the nearest."""
+    if problem.loss.free_scale:
+        return with_free_scale(solve, problem, start, goal)
+    chain = solvers_for(problem, goal, solve)
+    if problem.loss.splits:
+        chain = list(takewhile(lambda solver: solver in SHARE_A_FACTOR, chain))
+        if not chain:
+            return _part_by_part(problem, goal, start)
+    special = margin_solvers(problem)
+    if start is None and goal.prove and 0 < problem.loss.stiffness < np.inf and not special:
+        start = approach(solve, problem, goal)
+    if start is None and sample_size(problem):
+        start = from_a_sample(solve, problem, goal)
+    tried: list[Solution] = []
+    for solver in [*special, *chain]:
+        useful = tried and (tried[-1].certificate.gap < 0.5 or not special)
+        found = solver(problem, tried[-1].coef if useful else start, goal)
+        spent = found.certificate.iterations >= (goal.max_iter or np.inf)
+        if tried:
+            found = replace(found, certificate=_following(tried[-1].certificate, found.certificate))
+        if found.certificate.converged or found.separating or spent:
+            return found
+        tried.append(found)
+    return min(tried, key=lambda solution: solution.certificate.gap)
+
+
+def _part_by_part(problem: Problem, goal: Goal, start: Array | None) -> Solution:
+    def solve_part(at: int) -> Solution:
+        return solve(problem.part(at), goal, None if start is None else start[[at]])
+
+    outputs = range(problem.loss.outputs)
+    if quicker_in_turn(problem):
+        return stack(list(map(solve_part, outputs)))
+    return stack(problem.data.together(solve_part, outputs))
+
+
+def solve_near(problem: Problem, goal: Goal, near: Solution) -> Solution:
+    """As `solve`, from a point on a path. On large data that point may only need confirming."""
+    direct = problem.loss.smooth and not problem.loss.splits and problem.data.resident
+    if (
+        direct
+        and problem.data.entries >= SMALL
+        and problem.penalty.free.sum() == problem.data.intercept
+    ):
+        point = problem.start(near.coef)
+        free = np.flatnonzero(problem.penalty.free)
+        bound = after_step(problem, point, free_step(Hessian(problem, point), point.slope, free))
+        if bound.gap <= goal.tol:
+            return Solution(bound.coef, replace(near.certificate, gap=bound.gap, converged=True))
+    return solve(problem, goal, near.coef)
+
+
+def _following(first: Certificate, then: Certificate) -> Certificate:
+    method = f"{first.method}, then {then.method}"
+    return replace(then, method=method, iterations=first.iterations + then.iterations)
+
+
+def stack(solutions: list[Solution]) -> Solution:
+    """Independent problems as one, which is as far from the optimum as the farthest of them."""
+    certificate = worst(solution.certificate for solution in solutions)
+    separating = sorted({column for solution in solutions for column in solution.separating})
+    coef = np.vstack([solution.coef for solution in solutions])
+    return Solution(coef, certificate, separating=separating)
