@@ -71,4 +71,4 @@ class Costs:
             return order <= LARGEST_MATRIX
         if self.dense:
             return order <= 5000 and (self.outputs == 1 or order <= 5 * coordinates)
-        return order <= (1500 if self.outputs == 1 else 400)
+        return order <= (1000 if self.outputs == 1 else 400)
