@@ -91,7 +91,7 @@ def _either(problem: Problem, costs: Costs, cost: float, exact: list[Solver]) ->
         return [*exact, newton_cg]
     # For a loss in pieces, `margin_solvers` has tried the dual already.
     dual = problem.data.resident and not problem.loss.stiffness and suits_the_dual(problem)
-    return [*[dual_descent] * dual, newton_cg, *exact]
+    return [dual_descent, newton_cg, *exact] if dual else [newton_cg, *exact]
 
 
 def _is_cheap(costs: Costs, cost: float) -> bool:
