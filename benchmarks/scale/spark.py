@@ -5,7 +5,7 @@
 Both fit with no penalty, so that they have one optimum, which NumPy then checks. Both are warm, and
 the start of the JVM is not counted. Spark gets its fastest settings that come within 1e-6.
 The estimator does what MLlib does: it reads the files and fits once. `truefit.fit` also types the
-columns, and fits a second time for its held-out score, from disk and within 2 GB.
+columns, and fits a second time for its held-out score, from disk. Each side may take 8 GB.
 """
 
 import argparse
@@ -70,7 +70,7 @@ def estimator_fit(path, classify):
 
 
 def truefit_fit(path, **options):
-    return dict(truefit.fit(path, "y", memory="2G", **options).coefficients().iter_rows())
+    return dict(truefit.fit(path, "y", memory="8G", **options).coefficients().iter_rows())
 
 
 def loss(path, coefficients, classify):

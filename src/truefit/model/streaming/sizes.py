@@ -1,6 +1,6 @@
 """How large pieces, samples and chunks may be within a budget.
 
-The figures are bytes, and are upper bounds from measured peaks: see benchmarks/scale/shapes.py.
+The figures are bytes. They are estimates, which benchmarks/scale/shapes.py checks.
 """
 
 from collections.abc import Collection, Sequence
