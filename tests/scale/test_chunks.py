@@ -290,3 +290,11 @@ def test_a_loader_that_fails_among_the_folds_ends_the_fit():
 
     with pytest.raises(OSError, match="the disk is gone"):
         tf.LogisticRegressionCV(Cs=5).fit(tf.Chunks([load]))
+
+
+def test_labels_of_two_types_are_named():
+    X, labels = np.eye(4), np.array([0, 1, 0, 1])
+    with pytest.raises(tf.InputError, match="strings in some chunks and numbers in others"):
+        tf.LogisticRegression().fit(
+            tf.Chunks([lambda: (X, labels), lambda: (X, labels.astype(str))])
+        )

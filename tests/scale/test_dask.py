@@ -156,3 +156,58 @@ def test_killing_a_worker_mid_fit_changes_nothing(client):
     assert killed[0] not in client.run(os.getpid).values()
     assert found.certificate_.iterations == expected.certificate_.iterations
     assert_same_fit(found, expected, 1e-12)
+
+
+def records():
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(random.standard_normal((600, 8)), columns=list("abcdefgh"))
+    frame["key"] = random.integers(0, 40, 600)
+    return frame.assign(y=2 * frame.a + random.standard_normal(600), weight=random.random(600))
+
+
+def assert_fits_as_in_memory(lazy, frame):
+    def columns(rows):
+        return rows[["a", "b", "c"]], rows.y, rows.weight
+
+    expected = tf.Ridge().fit(*columns(frame))
+    np.testing.assert_allclose(tf.Ridge().fit(*columns(lazy)).coef_, expected.coef_, rtol=1e-10)
+    assert expected.score(*columns(lazy)) == pytest.approx(expected.score(*columns(frame)))
+
+
+@pytest.mark.parametrize("where", ["streamed", "client"])
+@pytest.mark.parametrize("step", ["shuffle", "sort", "merge"])
+def test_a_shuffled_frame_keeps_each_row_with_its_target(request, where, step):
+    if where == "client":
+        request.getfixturevalue("client")
+    frame = records()
+    lazy, keys = dd.from_pandas(frame, 3), dd.from_pandas(pd.DataFrame({"key": range(40)}), 3)
+    steps = {"shuffle": lazy.shuffle, "sort": lazy.sort_values, "merge": partial(lazy.merge, keys)}
+    assert_fits_as_in_memory(steps[step](**{"by" if step == "sort" else "on": "key"}), frame)
+
+
+def test_a_few_columns_of_parquet_files_fit_and_predict(tmp_path):
+    frame = records()
+    dd.from_pandas(frame, 6).to_parquet(tmp_path)
+    lazy = dd.read_parquet(tmp_path)
+    assert_fits_as_in_memory(lazy, frame)
+    assert_fits_as_in_memory(lazy[lazy.d > 0], frame[frame.d > 0])
+    expected = tf.Ridge().fit(frame[["a"]], frame.y)
+    for y in frame.y.to_numpy(), dd.from_pandas(frame.y, 4), da.from_array(frame.y.to_numpy(), 70):
+        np.testing.assert_allclose(tf.Ridge().fit(lazy[["a"]], y).coef_, expected.coef_)
+    beside = lazy.assign(guess=expected.predict(lazy[["a"]])).compute()
+    np.testing.assert_allclose(beside.guess, expected.predict(frame[["a"]]))
+
+
+def test_tables_and_partial_fit_refuse_to_gather_a_frame():
+    frame = records().assign(text="a few words")
+    lazy, model = dd.from_pandas(frame, 3), tf.fit(frame[["a", "y"]], target="y", linear=True)
+    for attempt in (
+        lambda: tf.fit(lazy, target="y"),
+        lambda: model.predict(lazy),
+        lambda: tf.TableEncoder().fit(lazy),
+        lambda: tf.NgramEncoder().fit(lazy.text),
+    ):
+        with pytest.raises(tf.InputError, match="Dask frame is not gathered"):
+            attempt()
+    with pytest.raises(tf.InputError, match="Give Chunks or Dask data to fit"):
+        tf.Ridge().partial_fit(lazy[["a"]], lazy.y)

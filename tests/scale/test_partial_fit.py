@@ -92,3 +92,10 @@ def test_it_never_forgets_a_fit_in_silence():
     X, y = sample(5, 50, 400)
     with pytest.raises(tf.InputError, match="cannot go on from this fit"):
         tf.Ridge().fit(X, y).partial_fit(X, y)
+
+
+def test_a_batch_with_no_weight_changes_nothing():
+    X, y = sample(0, 300)
+    weights = np.repeat([1.0, 0.0, 2.0], 100)
+    model = in_batches(tf.Ridge(), X, y, weights, cuts=[0, 100, 200, 300])
+    assert_same_fit(model, tf.Ridge().fit(X, y, weights), 1e-10)

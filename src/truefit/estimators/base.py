@@ -17,7 +17,7 @@ from truefit.arrays import Array
 from truefit.design import Design
 from truefit.devices import fetched
 from truefit.errors import InputError
-from truefit.estimators import frames, inputs
+from truefit.estimators import dask_collections, frames, inputs
 from truefit.problem import Data, NotFinite
 from truefit.solvers import Goal, Solution
 
@@ -118,8 +118,12 @@ class Estimator(BaseEstimator):
         )
 
     def _measure(self, metric: Callable[..., Any], X: Any, y: Any, sample_weight: Any) -> float:
-        truth, predicted = fetched(y), fetched(self.predict(X))
-        return float(metric(truth, predicted, sample_weight=fetched(sample_weight)))
+        if dask_collections.is_dask(X):
+            columns = dask_collections.predicted_beside(self.predict, X, y, sample_weight)
+        else:
+            columns = list(map(fetched, (self.predict(X), y, sample_weight)))
+        predicted, truth, weights = columns
+        return float(metric(truth, predicted, sample_weight=weights))
 
     def _goal(self) -> Goal:
         limit = None if self.max_iter is None else inputs.read_count("max_iter", self.max_iter)

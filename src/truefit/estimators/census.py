@@ -73,6 +73,8 @@ class Census:
         found = source.total(lambda one: [[_count(one, classes, categories)]] if one.rows else None)
         self.chunks: list[Count] = sorted(found[0] if found else [], key=lambda one: one.number)
         labels = [label for one in self.chunks for label in one.classes.tolist()]
+        if len({isinstance(label, str) for label in labels}) > 1:
+            raise InputError("y has strings in some chunks and numbers in others. Use one type.")
         place = {label: at for at, label in enumerate(dict.fromkeys(labels))}
         kind = np.result_type(*(one.classes for one in self.chunks)) if self.chunks else None
         self.met = np.array(list(place), kind)

@@ -9,6 +9,8 @@ from truefit.arrays import Array
 from truefit.design import Design
 from truefit.errors import InputError
 from truefit.estimators import frames
+from truefit.estimators.chunks import Chunks
+from truefit.estimators.dask_collections import is_dask
 from truefit.estimators.linear import LinearModel
 from truefit.problem import Data, NormalEquations
 from truefit.problem.scatter import Scatter
@@ -29,7 +31,12 @@ class Incremental(LinearModel):
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Add rows. The model is then the one that `fit` would give for all the rows so far."""
+        if is_dask(X) or isinstance(X, Chunks):
+            raise InputError("partial_fit takes rows in memory. Give Chunks or Dask data to fit.")
         before = self.coef_names_ if hasattr(self, "coef_") else None
+        if before is not None and sample_weight is not None and not np.any(sample_weight):
+            self._read_new(X)
+            return self
         with self._fitting(X, None if before is None else self._read_more) as design:
             targets, weights, loss = self._read_targets(y, sample_weight, design.shape[0])
             width = design.shape[1]

@@ -14,7 +14,7 @@ import numpy as np
 import polars as pl
 
 from truefit.tables.columns import Column, read_columns
-from truefit.tables.reading import read_table
+from truefit.tables.reading import read_table, refuse_dask
 from truefit.tables.table import ReadOptions
 from truefit.tables.terms.inputs import MISSING, Input, Rows
 from truefit.tables.values.cells import NO_LABEL, PADDING
@@ -129,6 +129,7 @@ class PlainReader:
         if isinstance(data, list):
             alike = 0 < len(data) <= _MOST_ROWS and set(map(type, data)) == {dict}
             return _of_records(data) if alike and self.names <= data[0].keys() else None
+        refuse_dask(data)
         is_frame = isinstance(data, pl.DataFrame) or (hasattr(data, "iloc") and data.ndim == 2)
         if not is_frame or not 0 < len(data) <= _MOST_ROWS:
             return None

@@ -93,12 +93,20 @@ def _read_columnar(raw: bytes) -> pl.DataFrame:
         raise InputError(f"the file is damaged or cut short ({error}).") from None
 
 
+def refuse_dask(data: Any) -> None:
+    """Reading it as a table would gather it."""
+    if hasattr(data, "__dask_graph__"):
+        raise InputError(
+            "A Dask frame is not gathered. Give truefit.fit its files' path and a scheduler, give "
+            "it to an estimator such as Ridge or, if it fits in memory, call its compute()."
+        )
+
+
 def _from_memory(data: Any, layout: Layout | None) -> Table:
+    refuse_dask(data)
     notes: list[str] = []
     if isinstance(data, pl.DataFrame | pl.LazyFrame):
         return Table(data.lazy().collect())
-    if hasattr(data, "__dask_graph__"):
-        raise InputError("A Dask frame is not gathered. Give its files' path and a scheduler.")
     if hasattr(data, "iloc"):  # pandas; a series is one row
         data = data if data.ndim == 2 else data.to_frame().T
         names = unique_names([str(name) for name in data.columns], notes)
@@ -127,6 +135,7 @@ def to_series(cells: Any, name: str = "") -> pl.Series:
     """One column, from Polars, pandas, Arrow, NumPy or a list."""
     if isinstance(cells, pl.Series):
         return cells.alias(name)
+    refuse_dask(cells)
     if isinstance(dtype := getattr(cells, "dtype", None), np.dtype) and dtype.kind in "biufU":
         return pl.Series(name, np.asarray(cells))
     if hasattr(cells, "iloc"):
