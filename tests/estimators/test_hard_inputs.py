@@ -112,3 +112,11 @@ def test_unusual_csr(layout):
     expected = tf.LogisticRegression().fit(X, y).coef_
     assert tf.LogisticRegression().fit(stored, y).coef_ == pytest.approx(expected)
     assert np.array_equal(stored.indices, indices)
+
+
+def test_more_sparse_columns_than_rows_with_no_penalty_end_in_a_warning_of_separation():
+    random = np.random.default_rng(0)
+    X = sp.random_array((700, 900), density=0.01, rng=random, format="csr")
+    with pytest.warns(tf.ConvergenceWarning, match="No optimum exists"):
+        model = tf.LogisticRegression(C=np.inf).fit(X, random.integers(0, 2, 700))
+    assert model.certificate_.iterations < 30

@@ -14,6 +14,7 @@ from sklearn.utils import check_random_state
 
 from truefit import errors, threads
 from truefit.arrays import Array
+from truefit.certificate import NEWTON_DECREMENT
 from truefit.design import Design
 from truefit.devices import fetched
 from truefit.errors import InputError
@@ -154,6 +155,12 @@ class Estimator(BaseEstimator):
             )
         elif certificate.iterations >= (self.max_iter or np.inf):
             message = f"{certificate}. It stopped at max_iter={self.max_iter}; raise that limit."
+        elif certificate.gap == np.inf and certificate.measure == NEWTON_DECREMENT:
+            cause, penalty = self._separation
+            message = (
+                f"{certificate}. The coefficients keep growing, as they do when "
+                f"{cause.format('some columns')}. Use a penalty ({penalty})."
+            )
         else:
             message = (
                 f"{certificate}. Rounding stops further progress towards tol={self._goal().tol:g}. "

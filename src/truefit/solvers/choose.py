@@ -39,8 +39,7 @@ def _for_squares(problem: Problem, goal: Goal) -> list[Solver]:
         return [least_squares, newton_cg]
     costs = Costs(problem)
     cost, exact = _exact(costs, goal, 1, *SHARE_A_FACTOR)
-    # Only an exact factor finds aliased columns and the shortest solution, so it is worth more.
-    return _either(problem, costs, cost / (30 if problem.unpenalised else 1), exact)
+    return _either(problem, costs, cost, exact)
 
 
 def _for_smooth(problem: Problem, goal: Goal) -> list[Solver]:
@@ -87,8 +86,9 @@ def _exact(
 
 def _either(problem: Problem, costs: Costs, cost: float, exact: list[Solver]) -> list[Solver]:
     """The exact methods and the iterative ones, in the order that `cost` suggests."""
-    if _is_cheap(costs, cost):
-        return [*exact, newton_cg]
+    # With no penalty, only a factor finds aliased columns, separation and the shortest solution.
+    if _is_cheap(costs, cost / (30 if problem.unpenalised else 1)):
+        return exact if problem.unpenalised and problem.loss.probabilistic else [*exact, newton_cg]
     # For a loss in pieces, `margin_solvers` has tried the dual already.
     dual = problem.data.resident and not problem.loss.stiffness and suits_the_dual(problem)
     return [dual_descent, newton_cg, *exact] if dual else [newton_cg, *exact]

@@ -98,6 +98,8 @@ def newton(
         settled, separating = True, list[int]()
         if step.last or step.decrement <= 1e-6 * problem.null_loss:
             settled, separating = runaway(problem, step.change)
+        elif problem.unpenalised and problem.loss.classes and point.loss < 0.01 * problem.null_loss:
+            separating = runaway(problem, point.coef)[1]  # the fit itself may put every row right
         if separating:
             certificate = Certificate(np.inf, False, method, iteration, NEWTON_DECREMENT)
             return Solution(point.coef, certificate, separating=separating)
