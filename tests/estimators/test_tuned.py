@@ -314,3 +314,15 @@ def test_nothing_as_large_as_x_is_built(family, shape, cv):
 def test_bad_options_are_named(options, message):
     with pytest.raises(tf.InputError, match=message):
         tf.LassoCV(**options).fit(*base())
+
+
+@pytest.mark.parametrize("seed", [3, 7])
+def test_rare_levels_do_not_flatter_weak_penalties(seed):
+    random = np.random.default_rng(seed)
+    X, levels = random.normal(size=(1500, 4)), random.zipf(1.3, 1500).clip(0, 120)
+    scores = (2 * X[:, 0] - X[:, 1]) * (1 + seed % 3 * 2) + 9 * random.normal(size=121)[levels]
+    y = scores + random.logistic(size=1500) > 0
+    frame = pd.DataFrame(X).add_prefix("x").assign(level=levels.astype(str))
+    usual, exact = (tf.LogisticRegressionCV(tol=tol).fit(frame, y) for tol in (1e-6, 1e-10))
+    assert pytest.approx(exact.C_) == usual.C_
+    np.testing.assert_allclose(usual.scores_.mean(axis=0), exact.scores_.mean(axis=0), rtol=0.01)

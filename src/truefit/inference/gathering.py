@@ -33,14 +33,14 @@ def after_fit(data: Data, loss: Loss, solution: Solution) -> tuple[Information, 
     factor, root, coef, losses = remains.factor, None, solution.coef, remains.losses
     if len(factor.null.T) <= KEPT_ORDER:
         problem = unpenalised(data, loss)
-        stale = 0.0 if remains.step is None else _largest_change(data, remains.step)
+        stale = 0.0 if remains.step is None else data.largest_change(remains.step)
         # The gap of all rows can hide a rare level that is still on its way.
         if np.inf > stale > 2 * EXACT**0.5 and _is_cheap(problem):
             point = problem.start(coef)
             factor = factorise(Hessian(problem, point))
             step = factored_step(problem, point, Goal(), factor)
             coef, losses = point.coef + step.change, np.array([point.loss - step.decrement])
-            stale = _largest_change(data, step.change)
+            stale = data.largest_change(step.change)
         if stale > TOLERABLE or (stale > EXACT and _is_cheap(problem)):
             point = Point(coef, 0.0, coef)
             factor, stale = factorise(Hessian(problem, point)), 0.0
@@ -110,18 +110,6 @@ def _root(data: Data, factor: Factor, stale: float) -> Root:
     return Root(
         data.design.shift, scale, kept, packed, weak, factor.null, empty, factor.rounding, stale
     )
-
-
-def _largest_change(data: Data, step: Array) -> float:
-    """In any row's score. No row's curvature has changed by a larger share than about that."""
-    if not data.resident:  # a pass to find out would cost what forming the Hessian again does
-        return np.inf
-
-    def terms(block: Data) -> tuple[list[float]]:
-        changes = np.abs(block.design.matvec(step))
-        return ([(changes if block.weights is None else changes * (block.weights > 0)).max()],)
-
-    return float(max(data.total(terms)[0]))
 
 
 def _is_wide(data: Data) -> bool:

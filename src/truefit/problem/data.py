@@ -119,6 +119,17 @@ class Data:
         """The normal equations, if they would take no pass."""
         return None
 
+    def largest_change(self, step: Array) -> float:
+        """In any row's score. No row's curvature has changed by a larger share than about that."""
+        if not self.resident:  # a pass to find out would cost what forming the Hessian again does
+            return np.inf
+
+        def terms(block: "Data") -> tuple[list[float]]:
+            changes = np.abs(block.design.matvec(step))
+            return ([(changes if block.weights is None else changes * (block.weights > 0)).max()],)
+
+        return float(max(self.total(terms)[0]))
+
     def normal_equations(
         self, constant: Array, rough: bool = False, rows: Array | None = None
     ) -> NormalEquations:

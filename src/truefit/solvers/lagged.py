@@ -12,6 +12,7 @@ from truefit.solvers.result import Goal, Solution
 
 NEAR = 10  # times the tolerance
 TRUSTED = 3  # the same where no proof follows, as an old Hessian may understate the distance
+MOVING = 0.3  # a change in a row's score, after which about a twentieth may remain
 
 
 class LaggedNewton:
@@ -28,7 +29,8 @@ class LaggedNewton:
             self._untried = False
             step = self._step(problem, point, goal, *self._known)
             reach = NEAR if goal.prove else TRUSTED
-            if problem.relative(step.decrement, problem.value(point)) <= reach * goal.tol:
+            near = problem.relative(step.decrement, problem.value(point)) <= reach * goal.tol
+            if near and (step.last or goal.prove):
                 return step
         self._untried, self._known = False, (point, Hessian(problem, point).of_loss())
         return self._step(problem, point, goal, *self._known)
@@ -37,4 +39,9 @@ class LaggedNewton:
         self, problem: Problem, point: Point, goal: Goal, anchor: Point, matrix: Array
     ) -> Step:
         factor = factorise(Hessian(problem, anchor), matrix.copy())
-        return factored_step(problem, point, goal, factor)._replace(anchor=anchor)
+        step = factored_step(problem, point, goal, factor)
+        # A rare level that is far from its optimum hardly shows in the objective, but it does in
+        # the loss of a held-out row.
+        unsure = step.last and not goal.prove and step.decrement > 1e-12 * problem.value(point)
+        moving = unsure and problem.data.largest_change(step.change) > MOVING
+        return step._replace(anchor=anchor, last=step.last and not moving)
