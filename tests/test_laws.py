@@ -198,7 +198,7 @@ def test_5_and_7_chunks_and_threads_change_nothing(name, layout, monkeypatch):
     whole = fit(model, X, y, layout)
     monkeypatch.setattr(rows_module, "SHARED_ENTRIES", 0)
     monkeypatch.setattr(rows_module.Data, "_block_rows", lambda *_: 17)
-    monkeypatch.setattr("truefit.estimators.frames.COPIED_ENTRIES", 0)
+    monkeypatch.setattr("truefit.estimators.reading.frames.COPIED_ENTRIES", 0)
     for threads in (1, 2):
         with threadpool_limits(threads):
             assert fit(model, X, y, layout).coef_ == pytest.approx(whole.coef_, abs=1e-8)

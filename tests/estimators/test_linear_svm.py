@@ -11,7 +11,7 @@ from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
 
 import truefit as tf
 from truefit.solvers import solving
-from truefit.solvers.dual_descent import dual_descent
+from truefit.solvers.margins.dual_descent import dual_descent
 
 MODELS = {
     "hinge": (tf.LinearSVC(loss="hinge"), 2),

@@ -121,7 +121,7 @@ def test_standardize_penalises_scaled_coefficients():
 )
 @pytest.mark.parametrize("standardize", [False, True])
 def test_principal_components_match_the_pipeline(layout, shape, wanted, standardize, monkeypatch):
-    monkeypatch.setattr("truefit.solvers.components.LANCZOS_FROM", 300)
+    monkeypatch.setattr("truefit.solvers.squared.components.LANCZOS_FROM", 300)
     X, y = sample(3, *shape)
     X *= np.linspace(1, 4, shape[1])
     X[:, :8] += 6 * np.outer(y, np.ones(min(8, shape[1])))

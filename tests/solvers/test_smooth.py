@@ -11,12 +11,12 @@ from truefit.losses import Logistic, Softmax, Squared
 from truefit.penalties import Penalty
 from truefit.problem import Data, Problem
 from truefit.solvers import Goal
-from truefit.solvers.dual_descent import dual_descent
-from truefit.solvers.lbfgs import lbfgs
-from truefit.solvers.least_squares import least_squares
-from truefit.solvers.newton import newton
-from truefit.solvers.newton_cg import newton_cg
+from truefit.solvers.margins.dual_descent import dual_descent
 from truefit.solvers.row_space import in_row_space
+from truefit.solvers.smooth.lbfgs import lbfgs
+from truefit.solvers.smooth.newton import newton
+from truefit.solvers.smooth.newton_cg import newton_cg
+from truefit.solvers.squared.least_squares import least_squares
 
 KINDS = {"squared": 0, "logistic": 2, "softmax": 3}
 SOLVERS = {

@@ -18,7 +18,7 @@ from truefit.certificate import NEWTON_DECREMENT
 from truefit.design import Design
 from truefit.devices import fetched
 from truefit.errors import InputError
-from truefit.estimators import dask_collections, frames, inputs
+from truefit.estimators.reading import dask_collections, frames, inputs
 from truefit.problem import Data, NotFinite
 from truefit.solvers import Goal, Solution
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from truefit.arrays import Array
 from truefit.errors import InputError
-from truefit.estimators import inputs
+from truefit.estimators.reading import inputs
 from truefit.estimators.regression import LinearRegressor
 from truefit.estimators.summaries import WithIntervals
 from truefit.inference.spread import Spread, read_level
@@ -15,7 +15,7 @@ from truefit.inference.summary import FitSummary
 from truefit.losses import Loss
 from truefit.problem import Data
 from truefit.solvers import Solution
-from truefit.solvers.evidence import Gamma, Posterior, maximise_evidence
+from truefit.solvers.squared.evidence import Gamma, Posterior, maximise_evidence
 
 
 class BayesianRidge(LinearRegressor, WithIntervals):

@@ -9,10 +9,10 @@ from sklearn.metrics import accuracy_score
 
 from truefit.arrays import Array
 from truefit.errors import InputError
-from truefit.estimators import inputs
 from truefit.estimators.base import Estimator, Finish
-from truefit.estimators.elsewhere import where_the_rows_are
 from truefit.estimators.linear import LinearModel
+from truefit.estimators.reading import inputs
+from truefit.estimators.reading.elsewhere import where_the_rows_are
 from truefit.losses import Loss
 from truefit.losses.multiclass import SCHEMES, for_classes
 from truefit.problem import Data

@@ -7,8 +7,8 @@ from sklearn.utils import column_or_1d
 from sklearn.utils.metaestimators import available_if
 
 from truefit.arrays import Array
-from truefit.estimators import inputs
 from truefit.estimators.online import OnlineClassifier, OnlineModel, Targets
+from truefit.estimators.reading import inputs
 from truefit.estimators.regression import LinearRegressor
 from truefit.kernels.rules import MISTAKE, RowRule
 from truefit.losses import CrammerSinger, Hinge, Insensitive, Logistic, Loss, Softmax, Squared

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from truefit.estimators import inputs
+from truefit.estimators.reading import inputs
 from truefit.estimators.regression import LinearRegressor
 from truefit.estimators.tuning import Tuned
 from truefit.losses import Huber, Loss

@@ -8,16 +8,16 @@ import numpy as np
 from truefit.arrays import Array
 from truefit.design import Design
 from truefit.errors import InputError
-from truefit.estimators import frames
-from truefit.estimators.chunks import Chunks
-from truefit.estimators.dask_collections import is_dask
 from truefit.estimators.linear import LinearModel
+from truefit.estimators.reading import frames
+from truefit.estimators.reading.chunks import Chunks
+from truefit.estimators.reading.dask_collections import is_dask
 from truefit.problem import Data, NormalEquations
 from truefit.problem.scatter import Scatter
 from truefit.solvers import Solution
 from truefit.solvers.costs import LARGEST_MATRIX
 from truefit.solvers.factor import square_root
-from truefit.solvers.spectrum import partial_out
+from truefit.solvers.squared.spectrum import partial_out
 
 KEPT_WIDTH = 200  # columns, up to which `fit` keeps its sums: 320 kB
 WIDEST = LARGEST_MATRIX // 2

@@ -9,12 +9,12 @@ from truefit.arrays import Array
 from truefit.design import Design, as_design
 from truefit.design.similarity import KERNELS, Kernel, Points
 from truefit.errors import InputError
-from truefit.estimators import inputs
 from truefit.estimators.base import Estimator
+from truefit.estimators.reading import inputs
 from truefit.losses import Loss
 from truefit.problem import Data
 from truefit.solvers import Goal, Solution
-from truefit.solvers.kernel_machine import KernelProblem, Machine
+from truefit.solvers.kernel.machine import KernelProblem, Machine
 
 PREDICTED_ROWS = 8192  # at a time
 

@@ -10,11 +10,12 @@ from sklearn.utils.metaestimators import available_if
 from truefit.arrays import Array
 from truefit.design import Design
 from truefit.errors import InputError
-from truefit.estimators import calibration, inputs
+from truefit.estimators import calibration
 from truefit.estimators.classification import Classifier
 from truefit.estimators.kernel_base import KernelModel
+from truefit.estimators.reading import inputs
 from truefit.losses import CrammerSinger, Hinge, Insensitive, Loss, OneVsOne
-from truefit.solvers.kernel_machine import Machine, pairs_of
+from truefit.solvers.kernel.machine import Machine, pairs_of
 
 
 class SVC(KernelModel, Classifier):

@@ -9,11 +9,11 @@ import numpy as np
 
 from truefit.arrays import Array
 from truefit.design import Design
-from truefit.estimators import inputs
 from truefit.estimators.base import Finish, as_they_are
-from truefit.estimators.chunks import as_chunks, is_elsewhere
-from truefit.estimators.partitions import ChunkReader
-from truefit.estimators.penalty import PenaltyShape
+from truefit.estimators.reading import inputs
+from truefit.estimators.reading.chunks import as_chunks, is_elsewhere
+from truefit.estimators.reading.partitions import ChunkReader
+from truefit.estimators.reading.penalty import PenaltyShape
 from truefit.estimators.summaries import Summarised
 from truefit.losses import Loss
 from truefit.problem import Data, Problem

@@ -6,14 +6,14 @@ import numpy as np
 
 from truefit.arrays import Array
 from truefit.errors import InputError
-from truefit.estimators import inputs
 from truefit.estimators.classification import LinearClassifier
+from truefit.estimators.reading import inputs
 from truefit.estimators.regression import LinearRegressor
 from truefit.estimators.tuning import Tuned
 from truefit.losses import CrammerSinger, Hinge, Insensitive, Loss
 from truefit.problem import Data
 from truefit.solvers import Solution
-from truefit.solvers.support import solve_with_support
+from truefit.solvers.margins.support import solve_with_support
 
 
 class MarginModel(LinearClassifier):

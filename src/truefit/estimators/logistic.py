@@ -8,9 +8,9 @@ from scipy.special import expit
 
 from truefit.arrays import Array
 from truefit.errors import InputError
-from truefit.estimators import inputs
 from truefit.estimators.classification import LinearClassifier
-from truefit.estimators.elsewhere import where_the_rows_are
+from truefit.estimators.reading import inputs
+from truefit.estimators.reading.elsewhere import where_the_rows_are
 from truefit.losses import Logistic, Loss, Softmax
 
 _EITHER_CLASS = np.array([[-1.0], [1.0]])

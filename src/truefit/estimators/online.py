@@ -8,9 +8,9 @@ import numpy as np
 from truefit.arrays import Array
 from truefit.design import Design
 from truefit.errors import InputError
-from truefit.estimators import frames, inputs
 from truefit.estimators.classification import LinearClassifier
 from truefit.estimators.linear import LinearModel
+from truefit.estimators.reading import frames, inputs
 from truefit.kernels.rules import RowRule
 from truefit.losses import Loss
 from truefit.problem import NotFinite

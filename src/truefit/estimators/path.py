@@ -10,8 +10,8 @@ from sklearn.base import clone
 from truefit.arrays import Array
 from truefit.certificate import Certificate
 from truefit.errors import InputError
-from truefit.estimators import inputs
 from truefit.estimators.linear import LinearModel
+from truefit.estimators.reading import inputs
 from truefit.problem import Data
 from truefit.selection.grid import automatic_grid
 from truefit.solvers.paths import Hints, Stretch, follow

@@ -8,8 +8,8 @@ from sklearn.metrics import d2_tweedie_score
 
 from truefit.arrays import Array
 from truefit.errors import InputError
-from truefit.estimators.elsewhere import where_the_rows_are
-from truefit.estimators.penalty import PenaltyShape
+from truefit.estimators.reading.elsewhere import where_the_rows_are
+from truefit.estimators.reading.penalty import PenaltyShape
 from truefit.estimators.regression import LinearRegressor
 from truefit.estimators.tuning import Tuned
 from truefit.losses import Loss, Poisson

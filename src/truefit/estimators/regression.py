@@ -10,15 +10,15 @@ from sklearn.utils import column_or_1d
 
 from truefit.arrays import Array
 from truefit.errors import InputError
-from truefit.estimators import inputs
-from truefit.estimators.elsewhere import where_the_rows_are
 from truefit.estimators.incremental import Incremental
 from truefit.estimators.linear import LinearModel
+from truefit.estimators.reading import inputs
+from truefit.estimators.reading.elsewhere import where_the_rows_are
 from truefit.estimators.summaries import WithIntervals
 from truefit.losses import Loss, Squared
 from truefit.problem import Data
 from truefit.solvers import Solution, solve, stack
-from truefit.solvers.components import regress_on_components
+from truefit.solvers.squared.components import regress_on_components
 
 
 class LinearRegressor(RegressorMixin, LinearModel):

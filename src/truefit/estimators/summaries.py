@@ -12,8 +12,8 @@ from truefit import threads
 from truefit.arrays import Array
 from truefit.certificate import NEWTON_DECREMENT
 from truefit.errors import InputError
-from truefit.estimators import frames, inputs
 from truefit.estimators.base import Estimator
+from truefit.estimators.reading import frames, inputs
 from truefit.inference import gathering
 from truefit.inference.information import Information
 from truefit.inference.likelihood import (

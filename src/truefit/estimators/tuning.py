@@ -5,11 +5,11 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from truefit.errors import InputError
-from truefit.estimators import inputs
 from truefit.estimators.linear import LinearModel
-from truefit.estimators.partitions import ChunkReader
 from truefit.estimators.path import WEAK_END, Curve, Path
-from truefit.estimators.scorers import read_scoring
+from truefit.estimators.reading import inputs
+from truefit.estimators.reading.partitions import ChunkReader
+from truefit.estimators.reading.scorers import read_scoring
 from truefit.losses import Loss
 from truefit.problem import Data, Problem
 from truefit.problem.partitioned import Partitioned

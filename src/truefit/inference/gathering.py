@@ -15,7 +15,7 @@ from truefit.solvers import Goal, Solution
 from truefit.solvers.costs import LARGEST_MATRIX, Costs
 from truefit.solvers.factor import Factor, factorise
 from truefit.solvers.line_search import line_search
-from truefit.solvers.newton import factored_step
+from truefit.solvers.smooth.newton import factored_step
 
 KEPT_ORDER = 1000  # coefficients, beyond which a fit does not keep its factor: 4 MB
 EXACT = 1e-6  # a relative error in the variances that nobody will see

@@ -95,7 +95,7 @@ def vary(learner: Learner, rows: int, **options: Any) -> Learner:
     """With `kernel`, `nystrom` and `multiclass` where they are given."""
     from truefit.design.similarity import KERNELS
     from truefit.losses.multiclass import SCHEMES
-    from truefit.solvers.kernel_machine import MOST_ROWS
+    from truefit.solvers.kernel.machine import MOST_ROWS
 
     given = {name: value for name, value in options.items() if value is not None}
     choices = {"kernel": [name for name in KERNELS if name != "precomputed"], "multiclass": SCHEMES}

@@ -130,9 +130,9 @@ class Summary:
         return "\n\n".join("\n".join(map(printable, block)) for block in blocks)
 
     def _repr_html_(self) -> str:
-        from truefit.report import page
+        from truefit.model.page import sections
 
-        return page.cell(self)
+        return sections.cell(self)
 
     @property
     def scale(self) -> str:

@@ -137,9 +137,9 @@ class TableModel:
 
     def report(self, path: str | os.PathLike | None = None) -> str | None:
         """Write a self-contained HTML page to `path`; with no path, return it."""
-        from truefit.report import page
+        from truefit.model.page import sections
 
-        html = page.document(self.account, self.figures, self._outputs())
+        html = sections.document(self.account, self.figures, self._outputs())
         if path is None:
             return html
         with replacing(path) as stream:
@@ -264,9 +264,9 @@ class TableModel:
         return self.predictor.output_names(self.target.labels)
 
     def _repr_html_(self) -> str:
-        from truefit.report import page
+        from truefit.model.page import sections
 
-        return page.cell(self.account, self.figures, self._outputs())
+        return sections.cell(self.account, self.figures, self._outputs())
 
     def __repr__(self) -> str:
         account = self.account

@@ -6,8 +6,8 @@ from truefit.arrays import Array
 from truefit.penalties import Penalty
 from truefit.problem import Problem
 from truefit.solvers import Goal, solve
-from truefit.solvers.compressed import Compressed
 from truefit.solvers.free_scale import at_null_scale
+from truefit.solvers.squared.compressed import Compressed
 
 
 def automatic_grid(problem: Problem, count: int, depth: float) -> Array:

@@ -19,7 +19,7 @@ from truefit.selection.leave_one_out import LeaveOneOut, require_affordable
 from truefit.selection.scoring import Estimate, Predictor, Scoring, SetScoring, average
 from truefit.solvers import Goal
 from truefit.solvers.paths import Hints, Stretch, follow, uses_normal_equations
-from truefit.solvers.ridge_path import RidgePath
+from truefit.solvers.squared.ridge_path import RidgePath
 
 FOLD_SLACK = 100  # times the tolerance
 STORED_SUMS = 2**27  # numbers, over all folds

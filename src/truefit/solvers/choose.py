@@ -6,18 +6,18 @@ import numpy as np
 
 from truefit.problem import Problem
 from truefit.solvers.costs import Costs
-from truefit.solvers.dual_descent import dual_descent, suits_the_dual
-from truefit.solvers.lasso_run import one_lasso
-from truefit.solvers.lbfgs import lbfgs
-from truefit.solvers.least_squares import least_squares
-from truefit.solvers.multipliers import Solve, multipliers
-from truefit.solvers.newton import newton
-from truefit.solvers.newton_cg import newton_cg
-from truefit.solvers.proximal import ProximalNewton
+from truefit.solvers.l1.lasso_run import one_lasso
+from truefit.solvers.l1.proximal import ProximalNewton
+from truefit.solvers.l1.screening import screened, worth_screening
+from truefit.solvers.margins.dual_descent import dual_descent, suits_the_dual
+from truefit.solvers.margins.multipliers import Solve, multipliers
 from truefit.solvers.result import Goal
 from truefit.solvers.row_space import Solver, in_row_space
-from truefit.solvers.sampling import sample_size
-from truefit.solvers.screening import screened, worth_screening
+from truefit.solvers.smooth.lbfgs import lbfgs
+from truefit.solvers.smooth.newton import newton
+from truefit.solvers.smooth.newton_cg import newton_cg
+from truefit.solvers.smooth.sampling import sample_size
+from truefit.solvers.squared.least_squares import least_squares
 
 THIN = 160  # columns, up to which X'X costs too little to weigh up
 AT_ONCE = 2e7  # nanoseconds, below which an exact method is never worth avoiding

@@ -21,8 +21,8 @@ from truefit.problem import Data, Problem
 from truefit.problem.data import require_finite
 from truefit.problem.duality import duality_gap
 from truefit.problem.objective import PERFECT_FIT
-from truefit.solvers.newton import SMALL
 from truefit.solvers.result import Goal, Solution
+from truefit.solvers.smooth.newton import SMALL
 
 Solve = Callable[[Problem, Goal, Array | None], Solution]
 

@@ -11,17 +11,17 @@ from truefit.arrays import Array
 from truefit.certificate import Certificate, worst
 from truefit.problem import NormalEquations, Problem
 from truefit.solvers.choose import solvers_for
-from truefit.solvers.compressed import Compressed
 from truefit.solvers.costs import Costs
-from truefit.solvers.lagged import LaggedNewton
-from truefit.solvers.lasso_run import lasso_run, suits_a_run
-from truefit.solvers.newton import newton
-from truefit.solvers.proximal import ProximalNewton
+from truefit.solvers.l1.lasso_run import lasso_run, suits_a_run
+from truefit.solvers.l1.proximal import ProximalNewton
+from truefit.solvers.l1.screening import screened_path, worth_screening
 from truefit.solvers.result import Goal, Solution
-from truefit.solvers.ridge_path import RidgePath
 from truefit.solvers.row_space import RowSpace, Solver
-from truefit.solvers.screening import screened_path, worth_screening
+from truefit.solvers.smooth.lagged import LaggedNewton
+from truefit.solvers.smooth.newton import newton
 from truefit.solvers.solving import solve
+from truefit.solvers.squared.compressed import Compressed
+from truefit.solvers.squared.ridge_path import RidgePath
 
 STRETCH_ENTRIES = 2**20
 

@@ -12,11 +12,11 @@ from truefit.problem.duality import after_step
 from truefit.solvers.choose import SHARE_A_FACTOR, solvers_for
 from truefit.solvers.factor import free_step
 from truefit.solvers.free_scale import with_free_scale
-from truefit.solvers.margin_choice import margin_solvers, quicker_in_turn
-from truefit.solvers.multipliers import approach
-from truefit.solvers.newton import SMALL
+from truefit.solvers.margins.choose import margin_solvers, quicker_in_turn
+from truefit.solvers.margins.multipliers import approach
 from truefit.solvers.result import Goal, Solution
-from truefit.solvers.sampling import from_a_sample, sample_size
+from truefit.solvers.smooth.newton import SMALL
+from truefit.solvers.smooth.sampling import from_a_sample, sample_size
 
 
 def solve(problem: Problem, goal: Goal, start: Array | None = None) -> Solution:

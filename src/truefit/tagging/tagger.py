@@ -9,8 +9,8 @@ from sklearn.exceptions import NotFittedError
 
 from truefit import progress, threads
 from truefit.errors import InputError
-from truefit.estimators import inputs
 from truefit.estimators.base import Estimator
+from truefit.estimators.reading import inputs
 from truefit.kernels.sequences import Lesson
 from truefit.tagging import schemes
 from truefit.tagging.chain import BLOCK_TOKENS, Chain, feature_maker

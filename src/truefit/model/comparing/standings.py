@@ -111,9 +111,9 @@ class Comparison:
         return "\n\n".join("\n".join(map(printable, block)) for block in blocks if block)
 
     def _repr_html_(self) -> str:
-        from truefit.report import page
+        from truefit.model.page import sections
 
-        return page.comparison(self)
+        return sections.comparison(self)
 
 
 def _scores(model: Standing, other: str) -> list[str]:

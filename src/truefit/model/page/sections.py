@@ -9,8 +9,8 @@ import truefit
 from truefit.inference.summary import FitSummary
 from truefit.model.comparing.standings import Comparison
 from truefit.model.insight.figures import Figures
+from truefit.model.page import effects, held_out, tuning
 from truefit.model.summary import METRICS, Effect, HeldOut, Summary
-from truefit.report import effects, held_out, tuning
 from truefit.report.charts import cards, meter
 from truefit.report.markup import Markup, join, table, tag
 from truefit.tables.table import counted, listing

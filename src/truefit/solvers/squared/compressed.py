@@ -10,7 +10,7 @@ from truefit.arrays import Array
 from truefit.design import Dense
 from truefit.problem import Data, NormalEquations, Problem
 from truefit.solvers.factor import square_root
-from truefit.solvers.spectrum import partial_out
+from truefit.solvers.squared.spectrum import partial_out
 
 
 class Compressed:

@@ -4,7 +4,7 @@ import numpy as np
 
 from truefit.arrays import Array
 from truefit.kernels.pairs import place_rows
-from truefit.solvers.kernel_cache import KernelMatrix
+from truefit.solvers.kernel.cache import KernelMatrix
 
 LARGEST_SET = 4096
 

@@ -13,8 +13,8 @@ from truefit.arrays import Array
 from truefit.kernels.coordinates import Terms
 from truefit.problem import NormalEquations, Problem
 from truefit.problem.duality import DUAL_ROUNDING, least_squares_gaps
-from truefit.solvers.gram_model import GramModel
-from truefit.solvers.proximal import ProximalNewton
+from truefit.solvers.l1.gram_model import GramModel
+from truefit.solvers.l1.proximal import ProximalNewton
 from truefit.solvers.result import Goal, Solution
 
 METHOD = "active set"

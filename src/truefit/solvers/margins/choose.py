@@ -8,9 +8,9 @@ from truefit.losses import Insensitive
 from truefit.problem import Problem
 from truefit.problem.data import SHARED_ENTRIES
 from truefit.solvers.costs import Costs
-from truefit.solvers.dual_descent import dual_descent, suits_the_dual
-from truefit.solvers.multipliers import POLISHED
-from truefit.solvers.piecewise import piecewise
+from truefit.solvers.margins.dual_descent import dual_descent, suits_the_dual
+from truefit.solvers.margins.multipliers import POLISHED
+from truefit.solvers.margins.piecewise import piecewise
 from truefit.solvers.row_space import Solver, in_row_space
 
 LIKELY_SWEEPS = 100  # the dual method takes from ten to many thousands

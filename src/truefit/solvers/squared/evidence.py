@@ -16,10 +16,10 @@ from truefit.arrays import EPSILON, Array
 from truefit.errors import InputError
 from truefit.problem import Data, Problem
 from truefit.solvers.costs import LARGEST_MATRIX
-from truefit.solvers.least_squares import refine
 from truefit.solvers.result import Goal, Solution
 from truefit.solvers.row_space import RowSpace
-from truefit.solvers.spectrum import Spectrum
+from truefit.solvers.squared.least_squares import refine
+from truefit.solvers.squared.spectrum import Spectrum
 
 KEPT_ENTRIES = 2**27  # of the axes of a wide X: 1 GB
 

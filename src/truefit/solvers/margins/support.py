@@ -7,7 +7,7 @@ import numpy as np
 from truefit import threads
 from truefit.arrays import Array
 from truefit.problem import Problem
-from truefit.solvers.hard_margin import Margins, hard_margin
+from truefit.solvers.margins.hard_margin import Margins, hard_margin
 from truefit.solvers.result import Goal, Solution
 from truefit.solvers.solving import solve, stack
 

@@ -7,8 +7,8 @@ feasible. It is formed again only when the start is far off or the certificate f
 from truefit.arrays import Array
 from truefit.problem import Hessian, Point, Problem
 from truefit.solvers.factor import factorise
-from truefit.solvers.newton import Step, factored_step, newton
 from truefit.solvers.result import Goal, Solution
+from truefit.solvers.smooth.newton import Step, factored_step, newton
 
 NEAR = 10  # times the tolerance
 TRUSTED = 3  # the same where no proof follows, as an old Hessian may understate the distance

@@ -12,8 +12,8 @@ from truefit.arrays import Array, inner
 from truefit.problem import Hessian, Point, Problem
 from truefit.problem.duality import DUAL_ROUNDING
 from truefit.solvers.factor import free_step
-from truefit.solvers.newton import Step, newton
 from truefit.solvers.result import Goal, Solution
+from truefit.solvers.smooth.newton import Step, newton
 
 METHOD = "Newton-CG"
 FREE_LIMIT = 1000  # unpenalised coordinates that a dual point can be balanced in

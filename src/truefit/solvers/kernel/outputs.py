@@ -10,9 +10,9 @@ from truefit import threads
 from truefit.arrays import Array
 from truefit.design.similarity import Kernel, Points
 from truefit.losses import Loss, OneVsOne
-from truefit.solvers.hard_margin import Margins, hard_margin
-from truefit.solvers.kernel_cache import KernelMatrix, Segments
-from truefit.solvers.kernel_dual import WHOLE, Expansion, kernel_dual
+from truefit.solvers.kernel.cache import KernelMatrix, Segments
+from truefit.solvers.kernel.dual import WHOLE, Expansion, kernel_dual
+from truefit.solvers.margins.hard_margin import Margins, hard_margin
 from truefit.solvers.result import Goal
 
 POLISHED = 1000  # rows, up to which an exact solution costs nothing that anyone notices

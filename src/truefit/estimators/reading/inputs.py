@@ -12,7 +12,7 @@ from sklearn.utils.multiclass import type_of_target
 from truefit.arrays import Array
 from truefit.design import Design, as_design
 from truefit.errors import InputError
-from truefit.estimators.chunks import refuse_to_gather
+from truefit.estimators.reading.chunks import refuse_to_gather
 
 LARGEST_VALUE = 1e140  # its square, summed over the rows, must fit float64
 

@@ -10,9 +10,9 @@ from truefit.caching import cached_property
 from truefit.design import Design
 from truefit.design.outline import Outline
 from truefit.errors import InputError
-from truefit.estimators import inputs
-from truefit.estimators.census import Census, Numbered
-from truefit.estimators.chunks import Chunks
+from truefit.estimators.reading import inputs
+from truefit.estimators.reading.census import Census, Numbered
+from truefit.estimators.reading.chunks import Chunks
 from truefit.losses import Loss
 from truefit.problem import Data
 from truefit.problem.partitioned import Part, Partitioned

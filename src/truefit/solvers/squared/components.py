@@ -15,10 +15,10 @@ from truefit.arrays import Array
 from truefit.errors import InputError
 from truefit.problem import Data, Problem
 from truefit.solvers.costs import LARGEST_MATRIX
-from truefit.solvers.least_squares import refine
 from truefit.solvers.result import Goal, Solution
 from truefit.solvers.row_space import RowSpace
-from truefit.solvers.spectrum import Spectrum
+from truefit.solvers.squared.least_squares import refine
+from truefit.solvers.squared.spectrum import Spectrum
 
 LANCZOS_FROM = 1000  # rows and columns, beyond which a few axes are found without the rest
 

@@ -12,8 +12,8 @@ import numpy as np
 
 from truefit.arrays import Array
 from truefit.problem import Point, Problem
-from truefit.solvers.lasso_run import lasso_run, suits_a_run
-from truefit.solvers.proximal import ProximalNewton
+from truefit.solvers.l1.lasso_run import lasso_run, suits_a_run
+from truefit.solvers.l1.proximal import ProximalNewton
 from truefit.solvers.result import Goal, Solution
 
 SPARE = 400  # coefficients beyond those in use

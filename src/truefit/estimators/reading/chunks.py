@@ -8,7 +8,7 @@ import numpy as np
 
 from truefit import devices
 from truefit.errors import InputError
-from truefit.estimators import dask_collections
+from truefit.estimators.reading import dask_collections
 from truefit.sources import Held, Source, Stream, Traffic
 
 

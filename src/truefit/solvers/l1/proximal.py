@@ -13,14 +13,14 @@ from truefit.kernels.coordinates import Terms
 from truefit.kernels.layouts import Rows
 from truefit.problem import Hessian, Point, Problem
 from truefit.problem.duality import DUAL_ROUNDING
-from truefit.solvers.column_model import ColumnModel
 from truefit.solvers.costs import Costs
 from truefit.solvers.factor import free_step
-from truefit.solvers.gram_model import GramModel
-from truefit.solvers.newton import SMALL, Step, near_enough, newton
-from truefit.solvers.newton_cg import FREE_LIMIT
-from truefit.solvers.product_model import ProductModel
+from truefit.solvers.l1.column_model import ColumnModel
+from truefit.solvers.l1.gram_model import GramModel
+from truefit.solvers.l1.product_model import ProductModel
 from truefit.solvers.result import Goal, Solution
+from truefit.solvers.smooth.newton import SMALL, Step, near_enough, newton
+from truefit.solvers.smooth.newton_cg import FREE_LIMIT
 
 METHOD = "proximal Newton"
 

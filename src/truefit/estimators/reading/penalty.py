@@ -9,7 +9,7 @@ import numpy as np
 
 from truefit.arrays import Array
 from truefit.errors import InputError
-from truefit.estimators import frames, inputs
+from truefit.estimators.reading import frames, inputs
 from truefit.penalties import Penalty
 from truefit.problem import Data
 

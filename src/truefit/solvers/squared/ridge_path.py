@@ -16,7 +16,7 @@ from truefit.problem.objective import PERFECT_FIT
 from truefit.solvers.costs import Costs
 from truefit.solvers.result import Goal
 from truefit.solvers.row_space import RowSpace
-from truefit.solvers.spectrum import Spectrum
+from truefit.solvers.squared.spectrum import Spectrum
 
 
 class RidgePath:

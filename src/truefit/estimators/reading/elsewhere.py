@@ -10,8 +10,8 @@ from truefit import devices
 from truefit.arrays import Array
 from truefit.design.device import OnDevice
 from truefit.errors import InputError
-from truefit.estimators import dask_collections
-from truefit.estimators.chunks import Chunks, is_elsewhere
+from truefit.estimators.reading import dask_collections
+from truefit.estimators.reading.chunks import Chunks, is_elsewhere
 
 
 def where_the_rows_are(method: Callable[[Any, Any], Array]) -> Callable[[Any, Any], Any]:

@@ -18,8 +18,8 @@ from truefit.problem import Data, Hessian, Point, Problem
 from truefit.problem.duality import after_step
 from truefit.solvers.factor import free_step
 from truefit.solvers.line_search import line_search
-from truefit.solvers.newton_cg import FREE_LIMIT, inverse_penalty, loose_columns
 from truefit.solvers.result import Goal, Solution
+from truefit.solvers.smooth.newton_cg import FREE_LIMIT, inverse_penalty, loose_columns
 
 METHOD = "preconditioned L-BFGS"
 MEMORY = 30

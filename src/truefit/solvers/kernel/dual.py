@@ -18,10 +18,10 @@ from truefit.certificate import DUALITY_GAP, KKT_VIOLATION, Certificate
 from truefit.kernels.coordinates import Terms
 from truefit.kernels.pairs import smo, standing
 from truefit.problem import NotFinite
-from truefit.solvers.gram_model import GramModel
-from truefit.solvers.kernel_cache import KernelMatrix
+from truefit.solvers.kernel.cache import KernelMatrix
+from truefit.solvers.kernel.working_set import LARGEST_SET, WorkingSet
+from truefit.solvers.l1.gram_model import GramModel
 from truefit.solvers.result import Goal
-from truefit.solvers.working_set import LARGEST_SET, WorkingSet
 
 METHOD = "working-set SMO"
 WHOLE = 600  # rows, up to which the whole matrix is the working set

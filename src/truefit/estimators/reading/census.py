@@ -9,9 +9,9 @@ import numpy as np
 from truefit import devices
 from truefit.arrays import Array
 from truefit.errors import InputError
-from truefit.estimators import frames, inputs
-from truefit.estimators.chunks import Chunk
-from truefit.estimators.elsewhere import on_device
+from truefit.estimators.reading import frames, inputs
+from truefit.estimators.reading.chunks import Chunk
+from truefit.estimators.reading.elsewhere import on_device
 from truefit.sources import Source
 
 

@@ -17,10 +17,10 @@ from truefit.penalties import Penalty
 from truefit.problem import Data, Problem
 from truefit.problem.data import require_finite
 from truefit.solvers.factor import square_root
-from truefit.solvers.kernel_dual import WHOLE, Expansion
-from truefit.solvers.kernel_outputs import Outputs
+from truefit.solvers.kernel.dual import WHOLE, Expansion
+from truefit.solvers.kernel.outputs import Outputs
+from truefit.solvers.margins.support import solve_with_support
 from truefit.solvers.result import Goal
-from truefit.solvers.support import solve_with_support
 
 MOST_ROWS = 250_000  # in one exact problem
 MOST_JOINT_ROWS = 10_000  # for Crammer–Singer, which factors the whole matrix

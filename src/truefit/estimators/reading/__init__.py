@@ -1,0 +1,1 @@
+"""From what users pass in, wherever its rows are, to the parts of a problem."""

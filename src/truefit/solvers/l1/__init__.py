@@ -1,0 +1,1 @@
+"""Methods for an L1 term or bounds, whose zeros are exact."""

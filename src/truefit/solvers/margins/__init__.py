@@ -1,0 +1,1 @@
+"""Methods for the losses of linear support vector machines."""
