@@ -31,6 +31,13 @@ def in_pieces(path, layout=None):
 
 
 PLAIN = "n,word,x\n" + lines()
+
+
+def tabbed(cells):
+    """Wholly quoted cells, but for those in the rows that `cells` names."""
+    return "n\tw\tx\n" + lines(lambda i: cells.get(i, '"a ""b"""' if i > 900 else "c"), "\t")
+
+
 FILES = {
     "plain": PLAIN.encode(),
     "no header": lines().encode(),
@@ -43,6 +50,10 @@ FILES = {
     "cells of many lines": ("n,word,x\n" + lines(lambda i: f'"a\n""{i}"",\nb"')).encode(),
     "inches": ("n,word,x\n" + lines(lambda i: '5" pipe' if i % 501 == 0 else '"a\nb"')).encode(),
     "tabs, plain quotes": ("n\tw\tx\n" + lines(lambda i: '"so' * (i % 9 < 1), "\t")).encode(),
+    "tabs, a late stray quote": tabbed({2900: '"so'}).encode(),
+    "tabs, stray quotes in UTF-16": tabbed({0: '"so', 2900: '"so" so'}).encode("utf-16"),
+    "tabs, stray quotes that pair up": tabbed({1000: '"so', 2500: 'so"'}).encode(),
+    "tabs, a cell of two whole lines": tabbed({1000: '"a\tb\nc\td"', 2900: '"\n"'}).encode(),
     "blanks": ("n word x\n" + lines(separator="  ")).encode(),
     "untidy": (
         "Sales\n\n" + PLAIN.replace("\n2000,", "\n,,\n\n2000,") + "Total,,5\nEnd\n"

@@ -9,7 +9,7 @@ import os
 import re
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import IO, Any, NamedTuple
@@ -52,6 +52,7 @@ class Pieces:
     named: Sequence[str] = ()
     layout: Layout | None = None
     size: int = 1 << 24
+    strays: dict[Path, bool] = field(default_factory=dict)  # what `has_stray_quotes` has found
 
     @classmethod
     def of(cls, path: Any, *reading: Any) -> "Pieces":
@@ -108,6 +109,15 @@ class Pieces:
                 return
             cutter = _TextCutter(self, path, text, block, encoding, notes)
             yield from cutter.pieces(start, located)
+
+    def has_stray_quotes(self, path: Path) -> bool:
+        """Any line of a file can decide that, so it takes a pass of its own."""
+        if path not in self.strays:
+            with opened(path) as (plain, _):
+                text = self._as_text(plain.read(_PROBED_BYTES), plain)[0]
+                text.seek(0)
+                self.strays[path] = delimited.has_stray_quotes(_whole_lines(text, self.size))
+        return self.strays[path]
 
     def extent(self) -> Extent:
         """Judged from the top of the largest file of each kind."""
@@ -168,6 +178,16 @@ def _text_size(text: bytes) -> int:
     return len(text) + _CELL_BYTES * cells
 
 
+def _whole_lines(stream: IO[bytes], size: int) -> Iterator[bytes]:
+    rest = stream.read(len(codecs.BOM_UTF8)).removeprefix(codecs.BOM_UTF8)
+    while (more := stream.read(min(size, _PROBED_BYTES))) and len(rest) < 2 * size:
+        text = rest + more
+        end = max(text.rfind(b"\n"), text.rfind(b"\r")) + 1
+        yield text[:end]
+        rest = text[end:]
+    yield rest
+
+
 class _Recoded:
     """UTF-16 or UTF-32, read as UTF-8."""
 
@@ -207,19 +227,19 @@ class _TextCutter:
         while True:
             last = len(text) < self.block + self.block // 8
             limit = self.block if shape else self.block // 4
-            end = len(text) if last else self._end(text, limit, shape, line)
+            tabbed = shape.dialect.separator == "\t" if shape else b"\t" in text
+            stray = tabbed and b'"' in text and self.source.has_stray_quotes(self.path)
+            if shape and stray:
+                shape = shape._replace(dialect=shape.dialect._replace(quoted=False))
+            end = len(text) if last else self._end(text, limit, shape, stray, line)
             part, text = text[:end], text[end:]
             self.encoding = self.encoding or find_encoding(part, self.notes)
             held = _Span(self.path, offset, end) if located else part
             if shape is None:
-                table, shape = _first_piece(self.source, part, self.encoding, self.notes)
-                again = partial(
-                    _top,
-                    replace(self.source, files=(), folder=None),
-                    held,
-                    self.encoding,
-                    self.notes,
-                )
+                known = self.encoding, self.notes, stray
+                table, shape = _first_piece(self.source, part, *known)
+                alone = replace(self.source, files=(), folder=None, strays={})
+                again = partial(_top, alone, held, *known)
                 yield again if located else partial(replace, table)
                 del table
             else:
@@ -236,8 +256,8 @@ class _TextCutter:
             del part, held
             text += self.stream.read(max(0, self.block + self.block // 8 - len(text)))
 
-    def _end(self, text: bytes, limit: int, shape: _Shape | None, line: int) -> int:
-        dialect = shape.dialect if shape else None
+    def _end(self, text: bytes, limit: int, shape: _Shape | None, stray: bool, line: int) -> int:
+        dialect = shape.dialect if shape else delimited.Dialect("\t", False, 0) if stray else None
         for reach in (limit, len(text)):
             if end := delimited.end_of_rows(text, reach, dialect):
                 return end
@@ -263,19 +283,19 @@ class _Span(NamedTuple):
 
 
 def _first_piece(
-    source: Pieces, text: bytes, encoding: str | None, notes: list[str]
+    source: Pieces, text: bytes, encoding: str | None, notes: list[str], stray: bool
 ) -> tuple[Table, _Shape]:
     options, layout, notes = source.options, source.layout, list(notes)
     text = to_utf8(text, encoding, notes)
-    grid, dialect = delimited.read_grid(text, options.separator, layout, notes, last=False)
+    grid, dialect = delimited.read_grid(text, options.separator, layout, notes, stray)
     table, places = find_table(grid, options.header, source.named, layout, last=False)
     table = Table(table.frame, notes + table.notes, table.header, dialect.separator, from_text=True)
     return table, _Shape(dialect, places, table.header)
 
 
-def _top(source: Pieces, span: Any, encoding: str | None, notes: list[str]) -> Table:
+def _top(source: Pieces, span: Any, encoding: str | None, notes: list[str], stray: bool) -> Table:
     with naming(span.path):
-        return _first_piece(source, span.read(), encoding, notes)[0]
+        return _first_piece(source, span.read(), encoding, notes, stray)[0]
 
 
 def _later_piece(

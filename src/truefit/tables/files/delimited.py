@@ -21,6 +21,8 @@ LINES = "\n"  # no separator: each line is one cell
 _CANDIDATES = ("\t", ";", "|", ",", "，")
 _NAMED = {"tab": "\t", "\\t": "\t", "space": BLANKS, "blank": BLANKS, "none": LINES}
 _WORD = re.compile(r'"((?:[^"]|"")*)"(?!\S)|(\S+)')
+_DECLARED = re.compile(rb'"?sep=(.)"?\n')
+_QUOTED_CELL = re.compile(rb'"(?:[^"]++|"")*+"')
 _SAMPLE_ROWS = 200
 _LONG_FILE = 20  # times the sample
 
@@ -34,14 +36,18 @@ class Dialect(NamedTuple):
 
 
 def read_grid(
-    text: bytes, separator: str | None, layout: Layout | None, notes: list[str], last: bool = True
+    text: bytes,
+    separator: str | None,
+    layout: Layout | None,
+    notes: list[str],
+    stray: bool | None = None,
 ) -> tuple[pl.DataFrame, Dialect]:
     """The cells of all lines that are not blank, titles and header included.
 
-    `text` starts a file, and ends it if it is the `last` piece.
+    Where `text` is only the top of a file, `stray` is what `has_stray_quotes` says of all of it.
     """
     text = _one_line_ending(text)
-    if declared := re.match(rb'"?sep=(.)"?\n', text):
+    if declared := _DECLARED.match(text):
         text, separator = b"\n" + text[declared.end() :], separator or declared[1].decode()
     separator = _NAMED.get(separator or "", separator)
     if separator is not None and len(separator) != 1:
@@ -49,7 +55,8 @@ def read_grid(
     csv.field_size_limit(2**31 - 1)
     sample = _sample(text)
     separator = separator or _find_separator(sample, layout)
-    quoted = separator != "\t" or not _has_stray_quotes(text)
+    last, tabbed = stray is None, separator == "\t"
+    quoted = not (tabbed and (b'"' in text and has_stray_quotes([text]) if last else stray))
     width = 1 if separator == LINES else _usual_width(sample, separator, quoted)[0]
     dialect = Dialect(separator, quoted, width)
     return _split(text, dialect, notes, 1, last), dialect
@@ -60,10 +67,7 @@ def continue_grid(
 ) -> pl.DataFrame:
     """The cells of a later piece of a file, which starts on `line`."""
     csv.field_size_limit(2**31 - 1)
-    text = _one_line_ending(text)
-    if dialect.separator == "\t" and _has_stray_quotes(text):
-        dialect = dialect._replace(quoted=False)
-    return _split(text, dialect, notes, line, last)
+    return _split(_one_line_ending(text), dialect, notes, line, last)
 
 
 def end_of_rows(text: bytes, limit: int, dialect: Dialect | None) -> int:
@@ -175,15 +179,24 @@ def _has_runs_of_numbers(sample: str) -> bool:
     return any(not all(len(word) == 3 for word in words[1:-1]) for words in runs)  # not 1 234 567
 
 
-def _has_stray_quotes(text: bytes) -> bool:
-    """Whether a tab-separated file uses quotation marks as plain text, as most of them do."""
-    if b'"' not in text:
-        return False
-    lines = [line for line in text.split(b"\n") if line.strip()]
-    cells = (cell.strip() for line in lines if b'"' in line for cell in line.split(b"\t"))
-    return len({line.count(b"\t") for line in lines}) == 1 and any(
-        cell.startswith(b'"') and not re.fullmatch(rb'"(?:[^"]|"")*"', cell) for cell in cells
-    )
+def has_stray_quotes(blocks: Iterable[bytes]) -> bool:
+    """Whether a tab-separated file uses quotation marks as plain text, as most of them do.
+
+    It does if a cell opens a quotation that it does not close, and yet every line has as many tabs.
+    The `blocks` are whole lines.
+    """
+    tabs: set[int] = set()
+    stray = False
+    for number, block in enumerate(map(_one_line_ending, blocks)):
+        if not number and (declared := _DECLARED.match(block)):
+            block = block[declared.end() :]
+        lines = [line for line in block.split(b"\n") if line.strip()]
+        tabs |= {line.count(b"\t") for line in lines}
+        if len(tabs) > 1:
+            return False
+        cells = (cell.strip() for line in lines if b'"' in line for cell in line.split(b"\t"))
+        stray = stray or any(c.startswith(b'"') and not _QUOTED_CELL.fullmatch(c) for c in cells)
+    return stray
 
 
 def _storage(text: bytes, sample: str, separator: str, width: int) -> list[Any]:
