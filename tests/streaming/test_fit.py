@@ -157,6 +157,17 @@ def test_the_vocabulary_comes_from_all_rows(tmp_path, text):
     assert text == "hashed" or "review: splendid" in streamed.coefficients()["feature"]
 
 
+def test_a_classifier_of_text_agrees_though_its_solver_differs(tmp_path):
+    rng = np.random.default_rng(4)
+    words = rng.zipf(1.3, (3000, 8)) % 4000
+    score = rng.normal(size=4000)[words].sum(axis=1)
+    reviews = [" ".join(f"w{word}" for word in row) for row in words]
+    frame = pl.DataFrame({"review": reviews, "y": score > np.median(score)})
+    frame.write_csv(path := tmp_path / "t.csv")
+    streamed, whole = (truefit.fit(path, "y", memory=m) for m in (PLENTY, None))
+    assert_same(streamed, whole, frame, 1e-3)
+
+
 def test_held_out_groups_are_whole(tmp_path):
     """Each patient has an effect of their own, which a model can only learn by cheating."""
     rng = np.random.default_rng(3)

@@ -32,9 +32,11 @@ from truefit.model.table_model import TableModel
 from truefit.model.uncertainty import Inquiry
 from truefit.tables.encoding import TextOptions, learn_all_terms
 from truefit.tables.table import ReadOptions, warn_of
+from truefit.tables.terms.ngrams import Ngrams
 
 _HELD_OUT_ROWS = 100  # folds are run until so many rows have been scored
 _PLENTY_OF_ROWS = 4000  # from here, choosing again with the held-out fifth would change little
+_TEXT_TOL = 1e-8  # a rare n-gram's weight hardly moves the gap, so solvers agree on it only late
 
 
 def fit(
@@ -194,9 +196,11 @@ def _score_held_out(
 
 def _final_fit(learner: Learner, choice: Choice, sample: Sample) -> Fit:
     """Estimators know features only as 'x0', 'x1' and so on; their warnings get the real names."""
+    text = any(isinstance(term, Ngrams) for term in choice.recipe.terms)
+    settings = {"tol": _TEXT_TOL} if text and sample.classes and learner.curves else {}
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        result = learner.fit(choice.recipe, sample, choice.near)
+        result = learner.fit(choice.recipe, sample, choice.near, **settings)
     names = [name for term in choice.recipe.terms for name in term.names()] if caught else []
     for warning in caught:
         message = re.sub(r"'x(\d+)'", lambda x: repr(names[int(x[1])]), str(warning.message))
