@@ -52,7 +52,8 @@ def prepared(data: Any, job: Job, limits: Limits) -> Iterator[Prepared]:
         return
     _check_model([learner for learner in job.learners if learner], job, limits)
     import_module("truefit.estimators")  # so that the budget counts it
-    with Source.of(data, reading, limits, costs.FITTING_LIBRARIES) as source:
+    compiler = costs.COMPILER * import_module("truefit.kernels.jit").is_first_use()
+    with Source.of(data, reading, limits, costs.FITTING_LIBRARIES, compiler) as source:
         yield _in_pieces(source, job, limits)
 
 
@@ -140,7 +141,7 @@ def _sample(found: Findings, source: Source, count: int) -> Part:
 
 def _account(source: Source, sampled: int, wanted: int) -> str:
     where = "on the cluster" if source.workers.remote else source.within
-    note = f"The table was read in pieces {where}."
+    note = f"The table was read in pieces {where}.{source.sizes.budget.first_run}"
     if sampled >= wanted:
         return note
     return (

@@ -16,6 +16,7 @@ from truefit.tables.pieces import Extent
 from truefit.tables.terms.base import Term
 
 FITTING_LIBRARIES = 105 * MB  # compiled kernels, and what BLAS and Polars load on first use
+COMPILER = 80 * MB  # what compiling the kernels leaves behind, beyond loading them
 READING_LIBRARIES = 110 * MB
 FEWEST_SAMPLED = 5000
 

@@ -50,15 +50,17 @@ class Source(NamedTuple):
 
     @classmethod
     @contextmanager
-    def of(cls, data: Any, reading: tuple, limits: Limits, to_load: int) -> Iterator["Source"]:
+    def of(
+        cls, data: Any, reading: tuple, limits: Limits, to_load: int, compiler: int = 0
+    ) -> Iterator["Source"]:
         with stored(data, limits.scheduler) as path, hire(limits.scheduler) as workers:
-            budget, pieces = Budget.of(limits.memory, to_load), Pieces.of(path, *reading)
+            budget = Budget.of(limits.memory, to_load, compiler)
+            pieces = Pieces.of(path, *reading)
             yield cls(pieces, workers, Sizes(budget, pieces.extent(), workers.remote))
             budget.confess()
 
     @property
     def within(self) -> str:
         budget = self.sizes.budget
-        return f"within {budget.cap / MB:,.0f}MB" + (
-            ", as it is too large for memory" * (not budget.asked)
-        )
+        cause = ", as it is too large for memory" * (not budget.asked)
+        return f"within {budget.cap / MB:,.0f}MB{cause}"
