@@ -2,7 +2,9 @@
 
 import errno
 import json
+import os
 import re
+import signal
 import subprocess
 import sys
 import tempfile
@@ -13,10 +15,11 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import truefit
+from truefit import progress
 from truefit.cli import main
 from truefit.errors import InputError
 from truefit.model.scores import Marks, measure
-from truefit.model.streaming import budget, sizes, spill
+from truefit.model.streaming import budget, sizes, source, spill
 
 PLENTY = "64G"
 OTHERS = ["sales", "grade", "w", "owner"]
@@ -68,6 +71,65 @@ def test_the_evaluation_and_its_notes_are_those_in_memory(run, model, shops_csv)
     assert mine.pop("baseline") == pytest.approx(theirs.pop("baseline"), abs=1e-12)
     assert mine == pytest.approx(theirs, abs=1e-12)
     assert re.findall("Note.*", streamed[2]) == re.findall("Note.*", whole[2]) != []
+
+
+@pytest.fixture
+def short_of_memory(monkeypatch):
+    """From the call on, a table seems too large, and no file may be read whole."""
+
+    def begin():
+        monkeypatch.setattr(source, "free_memory", lambda: 20_000_000)
+        monkeypatch.setattr("truefit.tables.reading.read_bytes", None)
+
+    return begin
+
+
+def test_the_methods_of_a_model_stream_a_large_file(model, shops, shops_csv, short_of_memory):
+    classifier = truefit.load(model)
+    regression = truefit.fit(shops[::30], "sales", drop=["size", *OTHERS[1:]], model="unpenalised")
+
+    def answers():
+        return [
+            classifier.predict(shops_csv) == "large",
+            classifier.predict_proba(shops_csv),
+            list(classifier.evaluate(shops_csv).values()),
+            regression.predict_interval(shops_csv),
+            regression.explain(shops_csv).to_numpy(),
+        ]
+
+    expected = answers()
+    short_of_memory()
+    for mine, theirs in zip(answers(), expected, strict=True):
+        np.testing.assert_allclose(mine, theirs, atol=1e-12)
+
+
+def test_results_that_would_not_fit_are_refused(model, shops_csv, short_of_memory, monkeypatch):
+    short_of_memory()
+    monkeypatch.setattr(budget, "free_memory", lambda: 150_000_000)
+    with pytest.raises(InputError, match=r"a result for every row needs .* writes them to a file"):
+        truefit.load(model).explain(shops_csv)
+
+
+@pytest.mark.parametrize("memory", [None, PLENTY])
+def test_compare_samples_a_large_file_and_says_so(shops_csv, short_of_memory, monkeypatch, memory):
+    short_of_memory()
+    monkeypatch.setattr(sizes.Sizes, "sampled_rows", lambda *_: 6000)
+    monkeypatch.setattr(sizes.Sizes, "lacks_for_curves", lambda *_: "900MB")
+    models = "linear,auto,huber,svm"
+    result = truefit.compare(shops_csv, "sales", drop=OTHERS[1:], models=models, memory=memory)
+    assert "a sample of 6,000 of 90,000 rows" in str(result)
+    assert "read in pieces" in str(result)
+    assert [model.name for model in result.tried] == ["linear"]
+    assert "needs --memory 900MB" in result.skipped["auto"]
+    assert all("needs all the rows" in result.skipped[name] for name in ("huber", "svm"))
+
+
+def test_compare_owns_up_to_a_cap_that_its_models_passed(shops, tmp_path, monkeypatch):
+    shops[:500].write_csv(path := tmp_path / "t.csv")
+    statuses = []
+    monkeypatch.setattr(budget, "_peak", lambda: 65 * 10**9 * any("fold" in s for s in statuses))
+    with progress.watch(statuses.append), pytest.warns(UserWarning, match="held 65000MB"):
+        truefit.compare(path, "sales", drop=OTHERS[1:], models="linear", memory=PLENTY)
 
 
 @pytest.mark.parametrize("spread", [1e-6, 3.0])
@@ -158,23 +220,43 @@ def test_a_container_limits_the_free_memory(tmp_path, monkeypatch, line, files):
     assert budget.free_memory() == 5000 - 900 + 7
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="reads the peak from /proc")
-def test_the_least_cap_that_a_refusal_names_is_enough_and_holds(model, shops_csv, tmp_path):
+def measured(*arguments, **environment):
     script = (
         "import atexit; from truefit.cli import main\n"
         "atexit.register(lambda: print(open('/proc/self/status').read())); main()"
     )
+    command = [sys.executable, "-c", script, *arguments]
+    return subprocess.run(command, capture_output=True, text=True, env=os.environ | environment)
 
+
+def peak(result):
+    return 1024 * int(re.search(r"VmHWM:\s*(\d+)", result.stdout)[1])
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the peak from /proc")
+def test_the_least_cap_that_a_refusal_names_is_enough_and_holds(model, shops_csv, tmp_path):
     def predict(cap):
-        arguments = "predict", model, shops_csv, "-o", tmp_path / "o.csv", "--memory", cap
-        return subprocess.run(
-            [sys.executable, "-c", script, *arguments], capture_output=True, text=True
-        )
+        return measured("predict", model, shops_csv, "-o", tmp_path / "o.csv", "--memory", cap)
 
     least = int(re.search(r"at least (\d+)MB", predict("10MB").stderr)[1])
     result = predict(f"{least}MB")
     assert result.returncode == 0
-    assert 1024 * int(re.search(r"VmHWM:\s*(\d+)", result.stdout)[1]) <= least * 1e6
+    assert peak(result) <= least * 1e6
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the peak from /proc")
+def test_the_cap_holds_in_a_first_run_that_compiles(shops_csv, tmp_path):
+    def fit(cap):
+        arguments = "fit", shops_csv, "-t", "size", "--drop", ",".join(OTHERS), "--memory", cap
+        return measured(*arguments, NUMBA_CACHE_DIR=str(tmp_path))
+
+    refusal = fit("10MB").stderr
+    assert "in the first run only" in refusal
+    least = int(re.search(r"at least (\d+)MB", refusal)[1])
+    result = fit(f"{least}MB")
+    assert result.returncode == 0
+    assert peak(result) <= least * 1e6
+    assert int(re.search(r"at least (\d+)MB", fit("10MB").stderr)[1]) <= least - 70
 
 
 def test_a_cap_that_was_passed_is_owned_up_to(run, model, shops_csv, monkeypatch):
@@ -213,6 +295,33 @@ def test_a_cluster_gives_the_same_model_and_keeps_the_rows(
     assert scores["log_loss"] == pytest.approx(local.evaluate(shops)["log_loss"])
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="sends SIGKILL")
+@pytest.mark.parametrize("moment", ["Reading the table:", "Fitting all rows"])
+def test_killing_a_worker_mid_fit_changes_nothing(cluster, shops, folder, monkeypatch, moment):
+    from distributed import Client
+
+    monkeypatch.setattr(sizes.Sizes, "sampled_rows", lambda *_: 6000)
+    options = {"drop": OTHERS, "linear": True, "scheduler": cluster}
+    killed = []
+
+    def kill_the_busiest(status):
+        if status.startswith(moment) and not killed:
+            held = client.has_what()
+            killed.append(client.run(os.getpid)[max(held, key=lambda at: len(held[at]))])
+            os.kill(killed[0], signal.SIGKILL)
+
+    with Client(cluster, set_as_default=False) as client:
+        expected = truefit.fit(folder, "size", **options)
+        with progress.watch(kill_the_busiest):
+            found = truefit.fit(folder, "size", **options)
+        client.wait_for_workers(2, 60)  # its nanny starts another
+        assert killed[0] not in client.run(os.getpid).values()
+    assert found.certificate_.converged
+    assert found.summary().rows == len(shops)
+    assert found.summary().held_out.model == pytest.approx(expected.summary().held_out.model)
+    assert_frame_equal(found.coefficients(), expected.coefficients(), rel_tol=1e-9, abs_tol=1e-12)
+
+
 def test_a_cluster_names_a_truncated_file(run, cluster, shops, tmp_path):
     (folder := tmp_path / "parts").mkdir()
     for name in "abc":
@@ -248,3 +357,15 @@ def test_the_final_fit_runs_on_the_device(shops, tmp_path, monkeypatch, memory):
 def test_a_device_that_is_not_there_is_refused_before_the_work():
     with pytest.raises(InputError, match="device"):
         truefit.fit("absent.csv", "y", device="abacus")
+
+
+def test_pytorch_gives_the_same_model_and_names_a_missing_gpu(run, shops):
+    torch = pytest.importorskip("torch")
+    shops[:3000].drop(OTHERS).write_csv("t.csv")
+    for name, options in (("plain", []), ("torch", ["--device", "cpu"])):
+        assert run("fit", "t.csv", "-t", "size", "-o", name, *options)[0] == 0
+    mine, theirs = (truefit.load(name).predict_proba("t.csv") for name in ("torch", "plain"))
+    np.testing.assert_allclose(mine, theirs, atol=1e-4)
+    absent = f"cuda:{torch.cuda.device_count()}"
+    code, _, err = run("fit", "t.csv", "-t", "size", "--device", absent)
+    assert (code, f"Cannot use the device {absent!r}" in err) == (2, True)

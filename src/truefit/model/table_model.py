@@ -3,8 +3,8 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, cast
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -25,7 +25,9 @@ from truefit.model.predictor import (
     score_count,
 )
 from truefit.model.scores import Assessment
-from truefit.model.summary import HeldOut, Summary
+from truefit.model.streaming import applying
+from truefit.model.streaming.source import Limits
+from truefit.model.summary import Summary
 from truefit.tables.columns import Column, read_columns
 from truefit.tables.files.atomic import replacing
 from truefit.tables.plain import PlainReader
@@ -44,7 +46,8 @@ class TableModel:
     """What `truefit.fit` returns.
 
     `data` is anything that `fit` takes, or one row as a dictionary. Keywords such as `separator`
-    and `decimal` steer the reading of a file, as they do for `fit`.
+    and `decimal` steer the reading of a file, as they do for `fit`. A file that is too large for
+    memory is read in pieces.
     """
 
     layout: Layout
@@ -95,11 +98,10 @@ class TableModel:
 
     def predict_interval(self, data: Any, level: float = 0.95, **reading: Any) -> np.ndarray:
         """Rows × 2: the limits within which that share of such rows' targets lies."""
-        intervals = self.intervals(level)
-        table, options = self.read(data, reading)
-        limits = self.tabulate(table, options, intervals=intervals).select("lower", "upper")
-        warn_of(table.notes)
-        return limits.to_numpy()
+        tabulate = partial(self.tabulate, intervals=self.intervals(level))
+        limits, notes = applying.gathered(self, data, reading, tabulate, 3)
+        warn_of(notes)
+        return limits.select("lower", "upper").to_numpy()
 
     def decision_function(self, data: Any, **reading: Any) -> np.ndarray:
         """The score or log odds of each row; one for each class where there are more than two."""
@@ -108,16 +110,14 @@ class TableModel:
             scores = self.predictor.scores(rows)
             self._note_unseen(rows, notes)
         else:
-            table, options = self.read(data, reading)
-            scores, notes = self.scores(table, options), table.notes
+            scores, notes = applying.gathered(self, data, reading, self.scores, len(self.baseline))
         warn_of(notes)
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
     def evaluate(self, data: Any, weight: str | None = None, **reading: Any) -> dict[str, float]:
         """The model's metrics on rows that include the target."""
-        table, options = self.read(data, reading)
-        result = self.assess(table, options, weight)
-        warn_of(table.notes)
+        result, notes = applying.evaluation(self, data, reading, Limits(), weight)
+        warn_of(notes)
         return result.model
 
     def summary(self) -> Summary:
@@ -129,10 +129,10 @@ class TableModel:
 
         With more than two classes the score is that of the predicted class, or else of `label`.
         """
-        explainer = self.explainer(label)
-        table, options = self.read(data, reading)
-        explained = self.tabulate(table, options, explainer=explainer)
-        warn_of(table.notes)
+        tabulate = partial(self.tabulate, explainer=self.explainer(label))
+        width = 3 + len(self.target.labels) + len(self.columns)
+        explained, notes = applying.gathered(self, data, reading, tabulate, width)
+        warn_of(notes)
         return explained
 
     def report(self, path: str | os.PathLike | None = None) -> str | None:
@@ -226,9 +226,6 @@ class TableModel:
         ]
         carried = {f"input_{c.name}" if c.name in results else c.name: c for c in kept}
         return pl.DataFrame(carried | results)
-
-    def assess(self, table: Table, options: ReadOptions, weight: str | None = None) -> HeldOut:
-        return cast(Assessment, self.assessment(table, options, weight)).held_out()
 
     def assessment(
         self, table: Table, options: ReadOptions, weight: str | None = None

@@ -4,7 +4,7 @@ import os
 import shlex
 import time
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -18,12 +18,14 @@ from truefit.model.comparing.contenders import CONTENDERS, Contender, Shape, fin
 from truefit.model.comparing.standings import Comparison, Standing
 from truefit.model.leaks import leak_warnings
 from truefit.model.learners import ROUGH, Learner, Recipe
+from truefit.model.on_device import BY_SUMS
 from truefit.model.predictor import AnyPredictor, Predictor
-from truefit.model.preparation import Roles
+from truefit.model.preparation import Prepared, Roles
 from truefit.model.sample import Folds, Sample
 from truefit.model.scores import constant_scores, mean_and_error, measure, row_losses
 from truefit.model.streaming.fitting import Job, prepared
 from truefit.model.streaming.source import Limits
+from truefit.model.streaming.streamed import Streamed
 from truefit.tables.encoding import TextOptions, learn_all_terms
 from truefit.tables.table import ReadOptions, warn_of
 from truefit.tables.terms.base import Term
@@ -74,43 +76,62 @@ def compare(
     """
     if rows < _FEWEST_ROWS or seed < 0:
         raise InputError(f"--rows must be at least {_FEWEST_ROWS}, and --seed at least 0.")
-    contenders = find_contenders(models) or CONTENDERS
+    contenders = find_contenders(models)
     text_options = TextOptions(text, text_size, text_encoder)
     roles = Roles(target, weight, group, drop, types or {})
     job = Job(roles, task, ReadOptions(**reading), seed, find_learners("auto"), text_options, True)
+    shared: dict[str, Any] = {"task": task, "text": text, "text_size": text_size}
+    shared |= {"text_encoder": text_encoder, "seed": seed, "memory": memory}
     with prepared(data, job, Limits(memory, None)) as table:
-        sample = table.sample.at_most(rows, seed)
-        sample = replace(sample, rows=sample.rows.detached())
+        options = vars(roles) | {"target": table.target.column.name} | shared
+        return _compare(
+            table, job, contenders, rows, lambda own: _command(data, options | own | reading)
+        )
+
+
+def _compare(
+    table: Prepared,
+    job: Job,
+    named: Sequence[Contender],
+    rows: int,
+    command: Callable[[dict[str, Any]], str],
+) -> Comparison:
+    seed, population = job.seed, table.population
+    streamed = population if isinstance(population, Streamed) else None
+    sample = table.sample.at_most(rows, seed)
+    sample = replace(sample, rows=sample.rows.detached())
     splits = sample.splits(_SCORED_ROWS, seed)
     if len(sample) < _FEWEST_ROWS or not splits:
         raise InputError(f"There are too few rows to compare models on: {len(sample)}.")
     folds = Folds.of(sample, splits)
     progress.report("Encoding the columns")
-    terms = [learn_all_terms(table.columns, train.rows, text_options) for train, _ in folds.pairs]
+    terms = [learn_all_terms(table.columns, train.rows, job.text) for train, _ in folds.pairs]
     outputs = sample.classes if sample.classes > 2 else 1
     shape = Shape(len(folds.pairs[0][0]), sum(term.width for term in terms[0]), outputs)
-    shared = vars(roles) | {"target": table.target.column.name, "task": task}
-    shared |= {"text": text, "text_size": text_size, "text_encoder": text_encoder, "seed": seed}
-    shared |= {"memory": memory}
+    if streamed:
+        streamed.store.sizes.check_features(terms[0], sample.classes)
 
     standings, skipped = [], {}
-    for contender in contenders:
+    for contender in named or CONTENDERS:
         if (learner := contender.learner(sample)) is None:
-            if models:
+            if named:
                 kind = table.target.task + " with values below 0" * bool(sample.y.min() < 0)
                 raise InputError(f"--models: {contender.name} is not for {kind}.")
+        elif streamed and (want := _want_of_memory(contender, learner, streamed)):
+            skipped[contender.name] = want
         elif objection := contender.objection(shape):
             skipped[contender.name] = f"{objection}. Name it in --models to try it anyway."
         else:
             try:
-                runs = _run(contender, vary(learner, shape.rows), folds, terms, seed)
+                varied = vary(learner, shape.rows)
+                runs = _run(contender, varied, folds, terms, seed, in_turn=bool(streamed))
             except InputError as error:
                 skipped[contender.name] = str(error)
                 continue
             title = learner.title + " with curves" * (learner.curves and not contender.linear)
-            command = _command(data, shared | contender.options | reading)
+            options = contender.options
             standing = _standing(contender.name, title, runs, folds.tested)
-            standings.append(replace(standing, options=contender.options, command=command))
+            standings.append(replace(standing, options=options, command=command(options)))
     if not standings:
         raise InputError(" ".join(f"Cannot fit {name}: {why}" for name, why in skipped.items()))
     trivial = [
@@ -133,10 +154,27 @@ def compare(
     )
 
 
+def _want_of_memory(contender: Contender, learner: Learner, table: Streamed) -> str:
+    """Why `fit` could not make this model of a table that is read in pieces, if it could not."""
+    if learner.estimator not in BY_SUMS:
+        return "it needs all the rows in memory, and the table is read in pieces."
+    if table.lack and learner.curves and not contender.linear:
+        return f"its search for curves needs --memory {table.lack}."
+    return ""
+
+
 def _run(
-    contender: Contender, learner: Learner, folds: Folds, terms: list[list[Term]], seed: int
+    contender: Contender,
+    learner: Learner,
+    folds: Folds,
+    terms: list[list[Term]],
+    seed: int,
+    in_turn: bool,
 ) -> list[Run]:
-    """All that `fit` does, from the encoders on, with the training rows of each fold."""
+    """All that `fit` does, from the encoders on, with the training rows of each fold.
+
+    Folds run `in_turn` where the sample was sized to fill the memory with one fit.
+    """
 
     def one(fold: int) -> Run:
         train, test = folds.pairs[fold]
@@ -154,7 +192,8 @@ def _run(
 
     with threads.managed(), warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # the standings say so
-        return threads.parallel(one, range(len(terms)))
+        every = range(len(terms))
+        return list(map(one, every)) if in_turn else threads.parallel(one, every)
 
 
 def _size(predictor: AnyPredictor) -> tuple[int, str]:

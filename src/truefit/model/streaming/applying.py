@@ -1,10 +1,13 @@
 """Predicting and evaluating a table: whole if it fits in memory, and otherwise in pieces."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial, reduce
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
+import numpy as np
 import polars as pl
 
 from truefit import progress
@@ -14,7 +17,6 @@ from truefit.model.streaming import sizes as costs
 from truefit.model.streaming.source import Limits, Source, too_large
 from truefit.model.streaming.spill import Spill
 from truefit.model.summary import HeldOut
-from truefit.model.table_model import TableModel
 from truefit.tables.columns import Column, UnsettledStyle, distinct_cells, evident_style
 from truefit.tables.files.folders import stacked
 from truefit.tables.files.writing import Frames
@@ -23,11 +25,16 @@ from truefit.tables.reading import read_table
 from truefit.tables.table import ReadOptions, Table, merged_notes
 from truefit.tables.target import require_rows
 
+if TYPE_CHECKING:
+    from truefit.model.table_model import TableModel
+
 Result = TypeVar("Result")
 Work = Callable[[Table, ReadOptions], Any]
 
 _TEXT_GROWTH, _KERNEL_GROWTH = 10, 4
 _OUTPUT_BYTES = 40  # for one number of the output, on its way there
+_HELD_BYTES = 24  # for one that is returned, as the pieces' results are joined
+_TO_A_FILE = "The command `truefit predict` writes them to a file instead."
 
 
 def predictions(
@@ -45,8 +52,21 @@ def evaluation(
 
     work = partial(model.assessment, weight=weight)
     result, notes = _apply(model, data, ReadOptions(**reading), limits, work, total)
-    require_rows(result.rows if result else 0)
+    if result is None:
+        require_rows(0)
     return result.held_out(), notes
+
+
+def gathered(
+    model: TableModel, data: Any, reading: dict[str, Any], work: Work, width: int
+) -> tuple[Any, list[str]]:
+    """An array or a frame of about `width` values a row, which must fit if the table does not."""
+
+    def whole(parts: Iterator[Any]) -> Any:
+        found = list(parts)
+        return (np.vstack if isinstance(found[0], np.ndarray) else pl.concat)(found)
+
+    return _apply(model, data, ReadOptions(**reading), Limits(), work, whole, width)
 
 
 def _apply(
@@ -56,18 +76,23 @@ def _apply(
     limits: Limits,
     work: Work,
     join: Callable[[Iterator[Any]], Result],
+    width: int = 0,
 ) -> tuple[Result, list[str]]:
-    """The `work` of the whole table, or that of its pieces put together by `join`."""
+    """The `work` of the whole table, or that of its pieces put together by `join`.
+
+    `width` is how many values of each row the result holds in memory.
+    """
     reading = options, (), model.layout
-    if not limits.given and not too_large(data, reading, partial(_need, model)):
+    if not limits.given and not too_large(data, reading, partial(_need, model, width)):
         table = read_table(data, *reading)
         return work(table, options), table.notes
     linear = isinstance(model.predictor, Predictor) and model.predictor.link is None
     libraries = costs.READING_LIBRARIES + (0 if linear else costs.FITTING_LIBRARIES)
     with Source.of(data, reading, limits, libraries) as source:
-        pieces = replace(
-            source.pieces, size=source.sizes.piece(_growth(model, source.sizes.extent))
-        )
+        sizes, held = source.sizes, source.sizes.extent.rows * width * _HELD_BYTES
+        if held:
+            sizes.budget.require(held, "holding a result for every row", _TO_A_FILE)
+        pieces = replace(source.pieces, size=sizes.piece(_growth(model, sizes.extent), held))
         styles: dict[str, str | None] = {}
         while True:
             notes: list[str] = []
@@ -79,8 +104,9 @@ def _apply(
                 styles[column.name] = _proven_style(source, pieces, column)
 
 
-def _need(model: TableModel, extent: Extent) -> float:
-    return costs.in_memory(extent, fitting=False) + extent.rows * _outputs(model) * _OUTPUT_BYTES
+def _need(model: TableModel, width: int, extent: Extent) -> float:
+    row = _outputs(model) * _OUTPUT_BYTES + width * _HELD_BYTES
+    return costs.in_memory(extent, fitting=False) + extent.rows * row
 
 
 def _outputs(model: TableModel) -> int:
