@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
@@ -27,7 +27,7 @@ from truefit.model.predictor import (
 from truefit.model.scores import Assessment
 from truefit.model.streaming import applying
 from truefit.model.streaming.source import Limits
-from truefit.model.summary import Summary
+from truefit.model.summary import HeldOut, Summary
 from truefit.tables.columns import Column, read_columns
 from truefit.tables.files.atomic import replacing
 from truefit.tables.plain import PlainReader
@@ -226,6 +226,9 @@ class TableModel:
         ]
         carried = {f"input_{c.name}" if c.name in results else c.name: c for c in kept}
         return pl.DataFrame(carried | results)
+
+    def assess(self, table: Table, options: ReadOptions, weight: str | None = None) -> HeldOut:
+        return cast(Assessment, self.assessment(table, options, weight)).held_out()
 
     def assessment(
         self, table: Table, options: ReadOptions, weight: str | None = None
