@@ -114,27 +114,39 @@ def _sampled_grams(
     data, curvature = problem.data, Hessian(problem, point).curvature
 
     def own(block: Data) -> Array:
-        each = curvature(block, again=True).own
+        if known is not None:
+            return known[:, block.span]
+        each = curvature(block).own
         return each.mean(axis=0)[None] if alike else each
 
+    known = None
+    if data.resident:
+        known = data.each_row(own)
     (totals,) = data.total(lambda block: (own(block).sum(axis=1),))
     wanted = max(4 * data.width, 2000, min(data.rows / 16, 1e8 / data.width**2))
     floors = totals / wanted  # rows above this are all taken, and the rest stand in at it
 
-    def terms(block: Data, rough: bool) -> tuple[Array, ...]:
+    def terms(block: Data, classes: list[int], rough: bool) -> tuple[Array, ...]:
         start = getattr(block.span, "start", None) or 0
         draws = block.design.beside(np.random.default_rng([seed, start]).random(block.rows))
         bends, grams = own(block), []
-        for k, floor in enumerate(floors):
-            rows = np.flatnonzero(draws * floor < bends[k])
-            grams.append(block.design.rows(rows).gram(np.maximum(bends[k][rows], floor), rough))
+        for k in classes:
+            rows = np.flatnonzero(draws * floors[k] < bends[k])
+            weights = np.maximum(bends[k][rows], floors[k])
+            grams.append(block.design.rows(rows).gram(weights, rough))
         return tuple(grams)
 
-    size = data.width**2 * len(floors) * data.rows // int(wanted)  # few blocks, each well sampled
-    grams = data.total(partial(terms, rough=True), size)
-    if not all(np.isfinite(gram.diagonal()).all() for gram in grams):
-        grams = data.total(partial(terms, rough=False), size)
-    return totals, grams
+    def sampled(classes: list[int]) -> list[Array]:
+        grams = data.total(partial(terms, classes=classes, rough=True), size)
+        if all(np.isfinite(gram.diagonal()).all() for gram in grams):
+            return grams
+        return data.total(partial(terms, classes=classes, rough=False), size)
+
+    size = data.width * data.rows  # so that blocks are few, and each is well sampled
+    every = list(range(len(floors)))
+    if not data.resident:
+        return totals, sampled(every)
+    return totals, [gram for (gram,) in threads.parallel(sampled, [[k] for k in every])]
 
 
 def _unit_cholesky(gram: Array, scale: Array) -> Array:
