@@ -33,7 +33,7 @@ def _fits(name: str, model: Any, X: Any, y: Any, error: Callable, option: str = 
 
 def _value(ours: Any, X: Any, y: np.ndarray, model: Any, strength: float) -> float:
     """What `ours` minimises at that alpha or C, for the coefficients of any model."""
-    ratio = ours.l1_ratios if hasattr(ours, "l1_ratios") else ours.l1_ratio
+    ratio = getattr(ours, "l1_ratio_", ours.l1_ratio)
     if is_classifier(ours):
         loss, size = softmax if y.max() > 1 else logistic, 1 / strength
     else:
@@ -131,15 +131,15 @@ def _tuning(ours: Any, X: Any, classes: int = 0) -> Race:
     def error(model: Any) -> float:
         strength = float(np.ravel(getattr(model, f"{name}_"))[0])
         best = fitted.path_.at(strength)
-        return _value(ours, X, y, model, strength) / _value(ours, X, y, best, strength) - 1
+        return _value(fitted, X, y, model, strength) / _value(fitted, X, y, best, strength) - 1
 
     fits = partial(_fits, X=X, y=y, error=error)
     if classes:
         solver = "newton-cholesky" if X.shape[1] * classes <= 1000 else "newton-cg"
         shared = {"Cs": grid, "l1_ratios": (0,), "scoring": "neg_log_loss", "solver": solver}
         model = sk.LogisticRegressionCV(use_legacy_attributes=False, max_iter=3000, **shared)
-    elif ours.l1_ratio:
-        model = sk.ElasticNetCV(alphas=grid, l1_ratio=ours.l1_ratio, max_iter=LONG)
+    elif fitted.l1_ratio_:
+        model = sk.ElasticNetCV(alphas=grid, l1_ratio=fitted.l1_ratio_, max_iter=LONG)
     else:
         theirs = fits("scikit-learn", sk.RidgeCV(grid, cv=ours.cv))
         return Race(fits("truefit", ours), [theirs], 1e-4, TARGET)

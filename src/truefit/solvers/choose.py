@@ -39,7 +39,7 @@ def _for_squares(problem: Problem, goal: Goal) -> list[Solver]:
         return [least_squares, newton_cg]
     costs = Costs(problem)
     cost, exact = _exact(costs, goal, 1, *SHARE_A_FACTOR)
-    return _either(problem, costs, cost, exact)
+    return _either(problem, goal, costs, cost, exact)
 
 
 def _for_smooth(problem: Problem, goal: Goal) -> list[Solver]:
@@ -47,12 +47,12 @@ def _for_smooth(problem: Problem, goal: Goal) -> list[Solver]:
     steps = 5 if sample_size(problem) else 7
     cost, exact = _exact(costs, goal, steps, newton, in_row_space(newton))
     if problem.loss.stiffness:  # a loss in pieces makes conjugate gradients slow
-        return _either(problem, costs, cost / 3, exact)
+        return _either(problem, goal, costs, cost / 3, exact)
     # A diagonal preconditions sparse columns well, so they repay a factor less.
     repays = costs.sampled_factors < (60 if costs.dense else 10) * costs.one_pass
     if costs.rows > 3 * costs.width and repays:
         return exact if cost < max(AT_ONCE, 25 * costs.one_pass) else [lbfgs, *exact, newton_cg]
-    return _either(problem, costs, cost, exact)
+    return _either(problem, goal, costs, cost, exact)
 
 
 def _for_exact_zeros(problem: Problem, goal: Goal) -> list[Solver]:
@@ -84,13 +84,17 @@ def _exact(
     return options[0][0], [solver for cost, solver in options if cost < np.inf]
 
 
-def _either(problem: Problem, costs: Costs, cost: float, exact: list[Solver]) -> list[Solver]:
+def _either(
+    problem: Problem, goal: Goal, costs: Costs, cost: float, exact: list[Solver]
+) -> list[Solver]:
     """The exact methods and the iterative ones, in the order that `cost` suggests."""
     # With no penalty, only a factor finds aliased columns, separation and the shortest solution.
     if _is_cheap(costs, cost / (30 if problem.unpenalised else 1)):
         return exact if problem.unpenalised and problem.loss.probabilistic else [*exact, newton_cg]
-    # For a loss in pieces, `margin_solvers` has tried the dual already.
-    dual = problem.data.resident and not problem.loss.stiffness and suits_the_dual(problem)
+    # For a loss in pieces, `margin_solvers` has tried the dual already. Along a path, a near start
+    # is worth more to Newton's method, unless its vectors are far longer than the dual's.
+    wanted = not problem.loss.stiffness and (not goal.hurry or costs.width > 10 * costs.rows)
+    dual = wanted and problem.data.resident and suits_the_dual(problem)
     return [dual_descent, newton_cg, *exact] if dual else [newton_cg, *exact]
 
 

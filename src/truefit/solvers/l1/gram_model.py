@@ -46,7 +46,7 @@ class GramModel:
             if self._support and active_set(self._gram, terms, self._support, coef, slope, 12):
                 return
             used = 1 + np.count_nonzero(coef)
-            budget = used * (5 + used / 100)
+            budget = max(used * (5 + used / 100), 5000 / len(coef))  # as calling LAPACK costs too
             if gram_sweeps(self._gram, terms, coef, slope, budget):
                 return
             self._support = self._factor(terms, coef)
