@@ -120,3 +120,10 @@ def test_more_sparse_columns_than_rows_with_no_penalty_end_in_a_warning_of_separ
     with pytest.warns(tf.ConvergenceWarning, match="No optimum exists"):
         model = tf.LogisticRegression(C=np.inf).fit(X, random.integers(0, 2, 700))
     assert model.certificate_.iterations < 30
+
+
+@pytest.mark.parametrize("model", [tf.LinearRegression(), tf.Ridge(standardize=True)])
+def test_a_column_too_small_to_square_is_not_dropped_in_silence(model):
+    X = np.random.default_rng(0).standard_normal((50, 2))
+    with pytest.raises(tf.InputError, match="Column 'x1' holds values near"):
+        model.fit(X * [1, 1e-200], X[:, 1])

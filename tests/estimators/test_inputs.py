@@ -5,11 +5,14 @@ import pandas as pd
 import polars as pl
 import pytest
 import scipy.sparse as sp
-from samples import LAYOUTS, base
+from samples import LAYOUTS, base, sample
+from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
 import truefit as tf
 from truefit import estimators
+from truefit.design.columns import ChunkedColumn
+from truefit.estimators.reading import frames
 
 every_estimator = pytest.mark.parametrize("model", [getattr(tf, n) for n in estimators.__all__])
 
@@ -147,3 +150,14 @@ def test_mismatched_columns_are_named():
     with pytest.raises(tf.InputError, match="Column 'day' has the type datetime"):
         model.fit(frame.assign(day=pd.Timestamp("2020-01-01")), y)
     assert model.n_features_in_ == 2
+
+
+@pytest.mark.parametrize("model", [tf.Ridge(), tf.LassoCV(alphas=3), tf.LogisticRegression()])
+def test_a_frame_in_several_chunks_is_read_where_it_lies(model):
+    X, y = sample(0, 90_000, 30, classes=2)
+    parts = np.split(X, [7, 30_000, 30_001, 71_234])
+    frame = pl.concat([pl.DataFrame(part) for part in parts], rechunk=False)
+    assert isinstance(frames.read_frame(frame)[0].values._columns[0], ChunkedColumn)
+    found, expected = clone(model).fit(frame, y), clone(model).fit(X, y)
+    assert found.coef_ == pytest.approx(expected.coef_, abs=1e-8)
+    assert found.predict(frame) == pytest.approx(expected.predict(X))

@@ -1,12 +1,11 @@
 """Dense X of any numeric type and memory order, converted a block at a time."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from truefit.arrays import Array, frozen
 from truefit.caching import cached_property
 from truefit.design.base import FAR_FROM_ZERO, Design, Index
+from truefit.design.columns import ColumnList
 from truefit.kernels import dense as kernels
 from truefit.kernels.layouts import DenseRows
 from truefit.threads import count, parallel
@@ -211,33 +210,3 @@ def _writeable(vector: Array) -> Array:
         if vector.flags.carray and vector.dtype == np.float64
         else np.array(vector, np.float64)
     )
-
-
-class ColumnList:
-    """The separate columns of a large data frame, indexed and converted like one array."""
-
-    def __init__(self, columns: Sequence[Array], rows: slice = slice(None)) -> None:
-        self._columns = columns
-        self._rows = range(len(columns[0]))[rows]
-        self.shape = (len(self._rows), len(columns))
-
-    def __getitem__(self, index: tuple[Index, Index]) -> "ColumnList | Array":
-        rows, columns = index
-        if isinstance(columns, slice):
-            chosen = self._columns[columns]
-        else:
-            chosen = [self._columns[column] for column in columns]
-        if isinstance(rows, slice):
-            kept = self._rows[rows]
-            return ColumnList(chosen, slice(kept.start, kept.stop))
-        return np.array([column[rows + self._rows.start] for column in chosen], np.float64).T
-
-    def __array__(self, dtype: None = None, copy: None = None) -> Array:
-        return self.less(np.zeros(self.shape[1]), np.float64)
-
-    def less(self, shift: Array, dtype: type) -> Array:
-        rows = slice(self._rows.start, self._rows.stop)
-        out: Array = np.empty(self.shape[::-1], dtype)
-        for column, origin, line in zip(self._columns, shift, out, strict=True):
-            np.subtract(column[rows], origin, out=line, dtype=np.float64, casting="same_kind")
-        return out.T

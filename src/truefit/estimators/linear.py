@@ -81,7 +81,10 @@ class LinearModel(Summarised):
         return PenaltyShape.read(self, data.features.shape[1], self.l1_ratio, self._mean_loss)
 
     def _problem(self, data: Data, loss: Loss, strength: float) -> Problem:
-        return Problem(data, loss, self._penalty_shape(data)(data).scaled(strength))
+        shape = self._penalty_shape(data)
+        if not strength or shape.standardized.any():  # units then count for nothing
+            inputs.require_squarable(data.features.shift, lambda: self.coef_names_.tolist())
+        return Problem(data, loss, shape(data).scaled(strength))
 
     def _keep(self, data: Data, solution: Solution) -> None:
         self._assign_raw(data.raw(solution.coef) if solution.raw is None else solution.raw)

@@ -8,7 +8,7 @@ import numpy as np
 
 from truefit.arrays import Array
 from truefit.design import Blocks, Codes, Dense, Design
-from truefit.design.dense import ColumnList
+from truefit.design.columns import ChunkedColumn, ColumnList
 from truefit.errors import InputError
 
 Categories = dict[int, Array]  # the sorted levels of each categorical column, by position
@@ -113,7 +113,7 @@ def in_order(levels: Collection[Any]) -> Array:
 
 
 # Both readers give numbers and None, or codes and their levels, or None if the type is neither.
-Column = tuple[Array | None, list[Any] | None]
+Column = tuple[Any, list[Any] | None]
 
 
 def _read_pandas(column: Any, categorical: bool | None) -> Column:
@@ -137,7 +137,10 @@ def _read_polars(column: Any, categorical: bool | None) -> Column:
 
     if (column.dtype.is_numeric() or column.dtype == pl.Boolean) and not categorical:
         plain = column.dtype.is_float() or column.dtype.is_integer()
-        return (column if plain else column.cast(pl.Float64)).to_numpy(), None
+        column = column if plain else column.cast(pl.Float64)
+        if 1 < column.n_chunks() <= len(column) / 10_000:
+            return ChunkedColumn([chunk.to_numpy() for chunk in column.get_chunks()]), None
+        return column.to_numpy(), None
     if categorical is False or column.dtype.is_temporal() or column.dtype.is_nested():
         return None, None
     if column.dtype not in (pl.Categorical, pl.Enum):

@@ -61,6 +61,15 @@ def unusable_cell(design: Design, names: Callable[[], Sequence[str]]) -> InputEr
     return InputError(f"X contains {value:g} {where}; the limit is ±{LARGEST_VALUE:g}.")
 
 
+def require_squarable(means: Array, names: Callable[[], Sequence[str]]) -> None:
+    """A column whose squares underflow would pass for a constant."""
+    for column in ((np.abs(means) < 1 / LARGEST_VALUE) & (means != 0)).nonzero()[0]:
+        raise InputError(
+            f"Column {names()[column]!r} holds values near {means[column]:.0e}; the limit is "
+            f"{1 / LARGEST_VALUE:g}. Rescale it."
+        )
+
+
 def read_targets(y: Any, rows: int) -> Array:
     """Numeric targets in float64, of the shape that they came in."""
     values = _as_array(y, rows)
