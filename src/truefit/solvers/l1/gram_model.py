@@ -38,15 +38,15 @@ class GramModel:
         model.coordinates = (np.arange(outputs)[:, None] * width + columns).ravel()
         return model
 
-    def minimise(self, terms: Terms, coef: Array, slope: Array) -> None:
-        """Move `coef` to the minimum, and `slope` with it."""
+    def minimise(self, terms: Terms, coef: Array, slope: Array, spare: float = 0) -> None:
+        """Move `coef` to the minimum, and `slope` with it. Sweeps get at least `spare` updates."""
         self._keep_lift_near(terms.l2)
         for _ in range(50):
             threads.stop_if_abandoned()
             if self._support and active_set(self._gram, terms, self._support, coef, slope, 12):
                 return
             used = 1 + np.count_nonzero(coef)
-            budget = max(used * (5 + used / 100), 5000 / len(coef))  # as calling LAPACK costs too
+            budget = max(used * (5 + used / 100), spare)
             if gram_sweeps(self._gram, terms, coef, slope, budget):
                 return
             self._support = self._factor(terms, coef)
@@ -60,9 +60,8 @@ class GramModel:
         while done < len(strengths):
             l1, l2, lower, upper, allowed = terms
             one = strengths[done]
-            self.minimise(
-                Terms(one * l1, one * l2, lower, upper, one * allowed + floor), coef, slope
-            )
+            scaled = Terms(one * l1, one * l2, lower, upper, one * allowed + floor)
+            self.minimise(scaled, coef, slope, 5000 / len(coef))  # what a call of LAPACK costs
             coefs[done], done = coef, done + 1
             if steady and (support := self._support or self._factor(terms, coef)):
                 self._support, rest = support, strengths[done:]
