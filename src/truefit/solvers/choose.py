@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 
+from truefit.design.dense import THIN
 from truefit.problem import Problem
 from truefit.solvers.costs import Costs
 from truefit.solvers.l1.lasso_run import one_lasso
@@ -19,7 +20,6 @@ from truefit.solvers.smooth.newton_cg import newton_cg
 from truefit.solvers.smooth.sampling import sample_size
 from truefit.solvers.squared.least_squares import least_squares
 
-THIN = 160  # columns, up to which X'X costs too little to weigh up
 AT_ONCE = 2e7  # nanoseconds, below which an exact method is never worth avoiding
 SHARE_A_FACTOR = (least_squares, in_row_space(least_squares))  # among all targets
 
