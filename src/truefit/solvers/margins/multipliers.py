@@ -14,9 +14,11 @@ import numpy as np
 
 from truefit.arrays import Array
 from truefit.losses import Recentred
-from truefit.problem import Data, Point, Problem
+from truefit.problem import Data, Hessian, Point, Problem
 from truefit.problem.duality import balanced, given_dual
+from truefit.solvers.factor import free_step
 from truefit.solvers.result import Goal, Solution
+from truefit.solvers.smooth.newton_cg import FREE_LIMIT
 
 METHOD = "multipliers"
 GROWTH = 3.0  # of the stiffness in a round; more makes the smooth problems hard
@@ -99,10 +101,7 @@ def _rounds(solve: Solve, problem: Problem, start: Array | None, goal: Goal) -> 
             )
             coef, dual = found.coef, dual if found.dual is None else found.dual
             steps += found.certificate.iterations
-            if (proven := given_dual(problem, coef, dual).gap) > goal.tol:
-                other = given_dual(problem, coef, balanced(data, dual), keep=True)
-                if other.dual is not None and other.gap < proven:
-                    proven, dual = other.gap, other.dual
+            proven, dual = _proof(problem, rounded, coef, dual, goal.tol)
             before = best.certificate.gap if best else np.inf
             if best is None or proven < before:
                 method = f"{METHOD} with {found.certificate.method}"
@@ -118,6 +117,32 @@ def _rounds(solve: Solve, problem: Problem, start: Array | None, goal: Goal) -> 
         del dual, found
     assert best is not None
     return best
+
+
+def _proof(
+    problem: Problem, rounded: Problem, coef: Array, dual: Array, tol: float
+) -> tuple[float, Array]:
+    """The gap and its dual point, which must be orthogonal to the columns with no penalty.
+
+    A stiff rounding magnifies the scores' last digits, which can leave the slopes short of that.
+    """
+    data, free = problem.data, problem.penalty.unconstrained
+    first = given_dual(problem, coef, dual)
+    if first.gap <= tol:
+        return first.gap, dual
+    mended = [balanced(data, dual)]
+    if data.intercept < len(free) <= FREE_LIMIT / len(coef):
+        hessian = Hessian(rounded, point := rounded.evaluate(coef))
+        step = free_step(hessian, first.push, free)
+
+        def change(block: Data) -> Array:
+            bends = rounded.loss.curvature(point.scores(block), block.y)
+            return bends.times(block.design.matvec(step))
+
+        mended.append(dual + rounded.data.each_row(change))
+    bounds = [first, *(given_dual(problem, coef, one, keep=True) for one in mended)]
+    best = min(bounds, key=lambda bound: bound.gap)
+    return best.gap, dual if best.dual is None else best.dual
 
 
 def _slopes(problem: Problem, rounded: Problem, point: Point) -> tuple[Array, float, float]:
