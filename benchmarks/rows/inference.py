@@ -94,8 +94,11 @@ def late_flights() -> Race:
 
 def _bayesian(rows: int, columns: int) -> Race:
     X, scores = _made_up(rows, columns)
-    y, ours = scores + np.random.default_rng(1).standard_normal(rows), truefit.BayesianRidge()
-    best = sk.BayesianRidge(tol=1e-7).fit(X, y)
+    return bayesian_race(X, scores + np.random.default_rng(1).standard_normal(rows))
+
+
+def bayesian_race(X: np.ndarray, y: np.ndarray) -> Race:
+    ours, best = truefit.BayesianRidge(), sk.BayesianRidge(tol=1e-7).fit(X, y)
 
     def error(model: Any) -> float:
         return float(np.linalg.norm(model.coef_ - best.coef_) / np.linalg.norm(best.coef_))
@@ -118,7 +121,7 @@ def _half_deviance(scores: np.ndarray, y: np.ndarray) -> np.ndarray:
     return xlogy(y, y) - y * scores[:, 0] - y + np.exp(scores[:, 0])
 
 
-def _poisson(frame: Any, X: Any, y: np.ndarray, alpha: float, ratio: float) -> Race:
+def poisson_race(frame: Any, X: Any, y: np.ndarray, alpha: float, ratio: float) -> Race:
     from glum import GeneralizedLinearRegressor
 
     ours, strength = truefit.PoissonRegressor(alpha=alpha, l1_ratio=ratio), alpha * len(y)
@@ -137,12 +140,12 @@ def poisson() -> Race:
     table, frame = _flights()
     frame = frame.drop(columns="dep_delay")
     X = sp.csr_matrix(pd.get_dummies(frame).to_numpy(float))
-    return _poisson(frame, X, table.arr_delay.clip(lower=0).to_numpy(), 1e-3, 0)
+    return poisson_race(frame, X, table.arr_delay.clip(lower=0).to_numpy(), 1e-3, 0)
 
 
 def _counts(ratio: float) -> Race:
     X, scores = _made_up(100_000, 100)
-    return _poisson(X, X, 1.0 * np.random.default_rng(1).poisson(np.exp(scores)), 1e-2, ratio)
+    return poisson_race(X, X, 1.0 * np.random.default_rng(1).poisson(np.exp(scores)), 1e-2, ratio)
 
 
 def poisson_dense() -> Race:
@@ -157,7 +160,10 @@ def poisson_lasso() -> Race:
 
 def huber() -> Race:
     """Huber, 100,000 × 100 with a tenth outliers"""
-    X, scores = _made_up(100_000, 100)
+    return huber_race(*_made_up(100_000, 100))
+
+
+def huber_race(X: np.ndarray, scores: np.ndarray) -> Race:
     random, ours = np.random.default_rng(1), truefit.HuberRegressor()
     y = scores + random.standard_normal(len(X))
     y[::10] += 20 * random.exponential(size=len(y[::10]))

@@ -3,12 +3,13 @@
 import argparse
 import re
 import statistics
+from collections.abc import Callable
 from importlib import import_module
 
 from benchmarks.datasets import Missing
-from benchmarks.measure import duration, fastest, hold
+from benchmarks.measure import Race, duration, fastest, hold
 
-FAMILIES = ("smooth", "margins", "online")
+FAMILIES = ("smooth", "margins", "online", "drawn")
 
 
 def main() -> None:
@@ -16,13 +17,14 @@ def main() -> None:
     parser.add_argument("families", nargs="*", help=f"any of {', '.join(FAMILIES)}; default all")
     parser.add_argument("-k", default="", metavar="PATTERN", help="only the cases that match")
     parser.add_argument("--alone", action="store_true", help="time truefit without its peers")
+    parser.add_argument("--seed", type=int, default=0, help="of the cases in the family drawn")
     options = parser.parse_args()
     everything = []
     print("| Work | truefit | Fastest peer | Its time | Ratio |\n|---|--:|---|--:|--:|")
     for family in options.families or FAMILIES:
         ratios = []
-        for name, case in import_module(f"benchmarks.sweep.{family}").CASES.items():
-            if not re.search(options.k, title := case.__doc__ or name):
+        for title, case in cases(family, options.seed).items():
+            if not re.search(options.k, title):
                 continue
             try:
                 ours, *peers = hold(case(), peers=not options.alone)
@@ -37,6 +39,13 @@ def main() -> None:
         _summarise(family, ratios)
         everything += ratios
     _summarise("all", everything)
+
+
+def cases(family: str, seed: int) -> dict[str, Callable[[], Race]]:
+    module = import_module(f"benchmarks.sweep.{family}")
+    if family == "drawn":
+        return module.draw(seed)
+    return {case.__doc__ or name: case for name, case in module.CASES.items()}
 
 
 def _summarise(name: str, ratios: list[float]) -> None:
