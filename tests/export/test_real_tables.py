@@ -6,6 +6,8 @@ from engines import ONNX, DuckDB, SQLite, assert_agree
 
 import truefit
 from truefit.model.export.sql import to_sql
+from truefit.tables.reading import read_table
+from truefit.tables.table import ReadOptions
 from truefit.tables.values.cells import as_text
 
 pytestmark = pytest.mark.filterwarnings("ignore::truefit.DataWarning")
@@ -28,7 +30,7 @@ def test_default_models(data, name, postgresql, tmp_path):
     path = tmp_path / name
     path.write_bytes(b"".join((data / "tables" / name).read_bytes().splitlines(True)[:500]))
     model = truefit.fit(path, TARGETS[name])
-    table, options = model.read(path, {})
+    table, options = read_table(path, layout=model.layout), ReadOptions()
     text = pl.DataFrame([as_text(column) for column in table.frame])
     numbers = text.with_columns(
         c.read(text[c.name], options, []) for c in model.columns if c.kind == "number"

@@ -11,7 +11,11 @@ import pytest
 import truefit
 from truefit.errors import InputError
 from truefit.model.streaming import sizes, source
+from truefit.tables.columns import read_columns
 from truefit.tables.pieces import Pieces
+from truefit.tables.reading import read_table
+from truefit.tables.table import ReadOptions
+from truefit.tables.terms.inputs import Rows
 from truefit.tables.terms.numeric import Slope
 
 PLENTY = "64G"  # the test's own process may be large already
@@ -80,9 +84,7 @@ def test_standard_errors_and_intervals_are_those_of_all_rows(shops, shops_csv):
     options = {"model": "least-squares", "errors": "robust"}
     streamed, whole = (fit(shops_csv, "sales", memory=m, **options) for m in (PLENTY, None))
     assert str(streamed.summary().inference) == str(whole.summary().inference)
-    rows = streamed.read(shops[:5], {})
-    mine, theirs = (m.tabulate(*rows, intervals=m.intervals(0.9)) for m in (streamed, whole))
-    np.testing.assert_allclose(mine["upper"], theirs["upper"])
+    np.testing.assert_allclose(*(m.predict_interval(shops[:5], 0.9) for m in (streamed, whole)))
 
 
 def test_a_cap_with_no_room_for_curves_says_so(shops_csv, monkeypatch):
@@ -193,8 +195,8 @@ def test_a_small_sample_changes_the_choice_but_not_the_rows_fitted(shops, shops_
     model = fit(shops_csv, "sales", linear=True, memory=PLENTY)
     assert "with 6,000 of its rows" in model.summary().notes[-1]
     terms = model.predictor.terms
-    table, options = model.read(shops, {})
-    X = np.hstack([_dense(term.encode(model._rows(table, options))) for term in terms])
+    rows = Rows(read_columns(model.columns, read_table(shops), ReadOptions()), len(shops))
+    X = np.hstack([_dense(term.encode(rows)) for term in terms])
     scaled = np.repeat([isinstance(t, Slope) for t in terms], [t.width for t in terms])
     ridge = truefit.Ridge(model.summary().tuning.value, standardize=scaled).fit(X, shops["sales"])
     np.testing.assert_allclose(model.predict(shops), ridge.predict(X), atol=1e-8)

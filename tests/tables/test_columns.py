@@ -7,9 +7,9 @@ import pytest
 
 from truefit.errors import InputError
 from truefit.tables.columns import Column, read_columns
-from truefit.tables.inference import Typist
 from truefit.tables.table import ReadOptions, Table
 from truefit.tables.target import learn_target
+from truefit.tables.typist import Typist
 from truefit.tables.values.labels import Lookup, count_labels
 
 
@@ -80,6 +80,15 @@ def test_times_and_months():
     assert infer(["18.00.00", "6:30 am"]) == ("time", [18, 6.5])
     assert infer(["45322", "45323"], "order_date")[1] == [days(2024, 1, 31), days(2024, 2, 1)]
     assert infer([20240131, 20240201], "order_date")[1] == [days(2024, 1, 31), days(2024, 2, 1)]
+
+
+def test_serial_dates_need_a_name_that_no_quantity_would_have():
+    assert infer(["45322", "45323"], "Day")[1] == [days(2024, 1, 31), days(2024, 2, 1)]
+    assert infer(["3", "17"], "day") == ("number", [3, 17])
+    for name, noted in (("order_day", True), ("sales_per_day", False)):
+        judge = typist({name: ["45322", "45323"]})
+        assert judge.guess(judge.cells(name)) == "number"
+        assert any(f"--type {name}=date" in note for note in judge.table.notes) == noted
 
 
 def test_ambiguous_dates_need_an_option():

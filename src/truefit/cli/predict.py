@@ -47,6 +47,7 @@ def predict(
 
     A tagger writes the CoNLL lines of DATA, each with its predicted tag added.
     """
+    from truefit.model import answers
     from truefit.model.file import load
     from truefit.model.streaming.applying import predictions
     from truefit.model.streaming.source import Limits
@@ -67,7 +68,7 @@ def predict(
         explainer = fitted.explainer(label) if explain or label is not None else None
         intervals = None if interval is None else fitted.intervals(interval)
         tabulate = partial(
-            fitted.tabulate, keep=keep or (), explainer=explainer, intervals=intervals
+            answers.tabulate, fitted, keep=keep or (), explainer=explainer, intervals=intervals
         )
         rows, notes = predictions(fitted, data, reading, Limits(memory, scheduler), tabulate)
     console.tell_notes(notes + write_table(rows, output, ".json" if json else ".csv"))

@@ -12,12 +12,12 @@ from truefit.errors import InputError
 from truefit.model.population import Population
 from truefit.model.sample import Deal, Sample
 from truefit.tables.columns import Column
-from truefit.tables.inference import Typist
 from truefit.tables.lots import LONG, group_keys, row_keys
 from truefit.tables.reading import read_table
 from truefit.tables.table import Layout, ReadOptions, Table, listing
 from truefit.tables.target import Target, learn_target, read_weights, usable_rows
 from truefit.tables.terms.inputs import Rows
+from truefit.tables.typist import Typist
 from truefit.tables.values.labels import read_labels
 
 

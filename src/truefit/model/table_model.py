@@ -1,10 +1,9 @@
 """A fitted model of a table."""
 
 import os
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -12,7 +11,7 @@ import polars as pl
 from truefit.certificate import Certificate
 from truefit.errors import InputError
 from truefit.inference.spread import Spread
-from truefit.model import file
+from truefit.model import answers, file
 from truefit.model.insight.explain import Explainer
 from truefit.model.insight.figures import Figures
 from truefit.model.insight.shares import Averages
@@ -24,21 +23,14 @@ from truefit.model.predictor import (
     probabilities,
     score_count,
 )
-from truefit.model.scores import Assessment
 from truefit.model.streaming import applying
 from truefit.model.streaming.source import Limits
-from truefit.model.summary import HeldOut, Summary
-from truefit.tables.columns import Column, read_columns
+from truefit.model.summary import Summary
+from truefit.tables.columns import Column
 from truefit.tables.files.atomic import replacing
 from truefit.tables.plain import PlainReader
-from truefit.tables.reading import read_table, to_series
-from truefit.tables.table import Counted, Layout, ReadOptions, Table, counted, listing, warn_of
-from truefit.tables.target import Target, read_weights, usable_rows
-from truefit.tables.terms.inputs import Rows
-from truefit.tables.terms.levels import Levels
-from truefit.tables.values.cells import as_text, is_coded
-
-_BLOCK_ROWS = 1 << 16
+from truefit.tables.table import Layout, counted, warn_of
+from truefit.tables.target import Target
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -98,7 +90,7 @@ class TableModel:
 
     def predict_interval(self, data: Any, level: float = 0.95, **reading: Any) -> np.ndarray:
         """Rows × 2: the limits within which that share of such rows' targets lies."""
-        tabulate = partial(self.tabulate, intervals=self.intervals(level))
+        tabulate = partial(answers.tabulate, self, intervals=self.intervals(level))
         limits, notes = applying.gathered(self, data, reading, tabulate, 3)
         warn_of(notes)
         return limits.select("lower", "upper").to_numpy()
@@ -108,9 +100,10 @@ class TableModel:
         notes: list[str] = []
         if not reading and (rows := self._plain.read(data, notes)):
             scores = self.predictor.scores(rows)
-            self._note_unseen(rows, notes)
+            answers.note_unseen(self, rows, notes)
         else:
-            scores, notes = applying.gathered(self, data, reading, self.scores, len(self.baseline))
+            work = partial(answers.scores_of, self)
+            scores, notes = applying.gathered(self, data, reading, work, len(self.baseline))
         warn_of(notes)
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
@@ -129,7 +122,7 @@ class TableModel:
 
         With more than two classes the score is that of the predicted class, or else of `label`.
         """
-        tabulate = partial(self.tabulate, explainer=self.explainer(label))
+        tabulate = partial(answers.tabulate, self, explainer=self.explainer(label))
         width = 3 + len(self.target.labels) + len(self.columns)
         explained, notes = applying.gathered(self, data, reading, tabulate, width)
         warn_of(notes)
@@ -171,10 +164,6 @@ class TableModel:
 
         return to_onnx(self, path, **options)
 
-    def read(self, data: Any, reading: dict[str, Any]) -> tuple[Table, ReadOptions]:
-        options = ReadOptions(**reading)
-        return read_table(data, options, layout=self.layout), options
-
     @cached_property
     def _plain(self) -> PlainReader:
         return PlainReader(self.columns)
@@ -184,79 +173,6 @@ class TableModel:
 
     def explainer(self, label: Any = None) -> Explainer:
         return Explainer(self.predictor, self.averages, self.columns, self.target.labels, label)
-
-    def scores(self, table: Table, options: ReadOptions) -> np.ndarray:
-        """Rows × scores. What deserves a note is added to the table's."""
-        return self._scores(self._rows(table, options))
-
-    def _rows(self, table: Table, options: ReadOptions) -> Rows:
-        rows = Rows(read_columns(self.columns, table, options), table.frame.height)
-        self._note_unseen(rows, table.notes)
-        return rows
-
-    def _scores(self, rows: Rows) -> np.ndarray:
-        if not rows.count:
-            return np.zeros((0, len(self.baseline)))
-        return np.vstack([self.predictor.scores(block) for block in rows.blocks(_BLOCK_ROWS)])
-
-    def tabulate(
-        self,
-        table: Table,
-        options: ReadOptions,
-        keep: Sequence[str] = (),
-        explainer: Explainer | None = None,
-        intervals: Intervals | None = None,
-    ) -> pl.DataFrame:
-        """The columns to `keep`, `prediction`, each class's probability, then any explanation."""
-        kept = [table.frame[name] for name in table.find_all(keep, "--keep")]
-        rows = self._rows(table, options)
-        scores = self._scores(rows)
-        if self.target.classes is None:
-            results = {"prediction": pl.Series(scores[:, 0])}
-        else:
-            results = {"prediction": to_series(self.target.classes).gather(likeliest(scores))}
-            for label, chances in zip(self.target.labels, probabilities(scores).T, strict=True):
-                results[f"probability_{label}"] = pl.Series(chances)
-        if intervals:
-            results |= intervals(rows, scores, table.notes)
-        if explainer:
-            results |= explainer(rows, scores)
-        kept = [
-            as_text(column) if table.from_text and is_coded(column) else column for column in kept
-        ]
-        carried = {f"input_{c.name}" if c.name in results else c.name: c for c in kept}
-        return pl.DataFrame(carried | results)
-
-    def assess(self, table: Table, options: ReadOptions, weight: str | None = None) -> HeldOut:
-        return cast(Assessment, self.assessment(table, options, weight)).held_out()
-
-    def assessment(
-        self, table: Table, options: ReadOptions, weight: str | None = None
-    ) -> Assessment | None:
-        """None for a piece of a table in which no row has a target."""
-        name = table.match(self.target.column.name)
-        if name is None:
-            raise InputError(
-                f"To evaluate, the table needs the target, {self.target.column.name!r}."
-            )
-        y = self.target.read(table.frame[name], options, table.notes, table.origin)
-        weights = read_weights(table, options, weight)
-        kept = usable_rows(y, weights, table.notes, table.origin)
-        y, scores = y[kept], self.scores(table, options)[kept]
-        weights = None if weights is None else weights[kept]
-        kind = bool(self.target.labels), self.predictor.logarithmic
-        return Assessment.of(y, scores, self.baseline, weights, *kind) if len(y) else None
-
-    def _note_unseen(self, rows: Rows, notes: list[str]) -> None:
-        """Many unknown values in a column that had no rare ones suggest another coding."""
-        limit = max(10, rows.count / 4)
-        for term in self.predictor.terms if rows.count > limit else ():
-            if not isinstance(term, Levels) or term.other or term.source.part:
-                continue
-            if np.count_nonzero(unknown := term.codes(rows) < 0) > limit:
-                unseen = rows[term.source].filter(unknown).drop_nulls()
-                if len(unseen) > limit:
-                    notes.append(_say_unseen(term.source.column, unseen))
 
     def _outputs(self) -> list[str]:
         if not isinstance(self.predictor, Predictor):
@@ -274,18 +190,6 @@ class TableModel:
             f"<TableModel: {account.model} of {account.target!r} on "
             f"{counted(len(self.columns), 'column')}>"
         )
-
-
-def _say_unseen(column: str, unseen: pl.Series) -> str:
-    examples = listing(unseen.unique(maintain_order=True), 3)
-    return Counted(
-        ("unseen", column),
-        len(unseen),
-        lambda rows: (
-            f"In column {column!r}, {counted(rows, 'row')} have values that the model "
-            f"never saw: {examples}."
-        ),
-    )
 
 
 def as_table_model(model: Any, path: str | os.PathLike) -> TableModel:

@@ -14,10 +14,10 @@ import polars as pl
 
 from truefit.tables.columns import Column
 from truefit.tables.files.folders import stacked
-from truefit.tables.inference import SAMPLE, Typist, counts_up, named_like_a_key
 from truefit.tables.lots import lowest, lowest_present
 from truefit.tables.table import Origin, ReadOptions, Table
 from truefit.tables.target import MOST_CLASSES
+from truefit.tables.typist import SAMPLE, Typist, counts_up, named_like_a_key
 from truefit.tables.values.cells import as_text, coded, detached, is_coded, is_textual
 
 LABELS = ("category", "text")  # the kinds whose values are not numbers

@@ -7,8 +7,8 @@ import polars as pl
 
 from truefit.errors import InputError
 from truefit.tables.columns import Column
-from truefit.tables.inference import Typist, is_whole
 from truefit.tables.table import WHOLE, Counted, Origin, ReadOptions, Table, counted, listing
+from truefit.tables.typist import Typist, is_whole
 from truefit.tables.values.labels import Lookup, count_labels
 
 TASKS = ("regression", "classification")

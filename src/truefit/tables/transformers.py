@@ -13,7 +13,6 @@ from truefit.errors import InputError
 from truefit.tables.columns import read_columns
 from truefit.tables.encoding import TextOptions, learn_terms
 from truefit.tables.features import to_sparse
-from truefit.tables.inference import Typist
 from truefit.tables.reading import read_table, to_series
 from truefit.tables.table import Layout, ReadOptions, warn_of
 from truefit.tables.terms.base import Term
@@ -21,6 +20,7 @@ from truefit.tables.terms.inputs import Input, Rows
 from truefit.tables.terms.ngrams import Ngrams, Splitter
 from truefit.tables.terms.numeric import Slope, Spline, find_knots
 from truefit.tables.terms.vectors import DEFAULT_ENCODER, Sentences, Topics, unit_rows
+from truefit.tables.typist import Typist
 from truefit.tables.values.cells import as_text
 
 _TEXT = Input("")

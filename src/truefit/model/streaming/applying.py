@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from truefit import progress
+from truefit.model.answers import assessment
 from truefit.model.predictor import Predictor
 from truefit.model.scores import Assessment
 from truefit.model.streaming import sizes as costs
@@ -50,7 +51,7 @@ def evaluation(
     def total(parts: Iterator[Assessment | None]) -> Any:
         return reduce(lambda a, b: a + b if a and b else a or b, parts)
 
-    work = partial(model.assessment, weight=weight)
+    work = partial(assessment, model, weight=weight)
     result, notes = _apply(model, data, ReadOptions(**reading), limits, work, total)
     if result is None:
         require_rows(0)

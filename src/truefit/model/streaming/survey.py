@@ -19,7 +19,6 @@ from truefit.model.streaming.parts import Draw, Part
 from truefit.model.streaming.workers import Kept, Workers
 from truefit.tables.columns import Column
 from truefit.tables.digest import LABELS, Detail, Digest, DigestTypist, Lots
-from truefit.tables.inference import SAMPLE, Typed, Typist
 from truefit.tables.lots import row_keys
 from truefit.tables.pieces import Pieces
 from truefit.tables.table import Origin, ReadOptions, Table, merged_notes
@@ -33,6 +32,7 @@ from truefit.tables.target import (
     usable_rows,
 )
 from truefit.tables.terms.inputs import PARTS
+from truefit.tables.typist import SAMPLE, Typed, Typist
 from truefit.tables.values.cells import detached
 from truefit.tables.values.labels import add_counts, count_spellings, read_labels
 

@@ -95,9 +95,9 @@ class Rows:
         if self.count <= size:
             yield self
             return
+        whole = {name: self[Input(name)] for name in self._columns}
         for start in range(0, self.count, size):
-            names = map(Input, self._columns)
-            columns = {source.column: self[source].slice(start, size) for source in names}
+            columns = {name: values.slice(start, size) for name, values in whole.items()}
             yield Rows(columns, min(size, self.count - start))
 
     def numbers(self, source: Input, fill: float) -> np.ndarray:

@@ -28,11 +28,11 @@ class Levels(Term):
         return hash((self.source, len(self.levels)))  # not every level, at each use as a key
 
     @classmethod
-    def learn(cls, source: Input, rows: Rows, most: int | None = None) -> "Levels":
-        """Levels in order of frequency. Rare ones, and any past the `most` common, are pooled."""
+    def learn(cls, source: Input, rows: Rows) -> "Levels":
+        """Levels in order of frequency. Rare ones are pooled."""
         counts, _ = rows.labels(source)
         least = _RARE if len(counts) > _FEW_LEVELS else 1
-        levels = [label for label, count in counts.items() if count >= least][:most]
+        levels = [label for label, count in counts.items() if count >= least]
         return cls(
             source, tuple(levels), len(levels) < len(counts), sum(counts.values()) < rows.total
         )

@@ -8,7 +8,7 @@ import numpy as np
 from truefit.model.export import spelling
 from truefit.model.export.algebra import Value
 from truefit.model.export.sql.cells import Reader
-from truefit.model.export.sql.query import FEW
+from truefit.model.export.sql.expressions import FEW
 from truefit.tables.terms.ngrams import Ngrams
 from truefit.tables.values.numbers import LARGEST
 

@@ -18,15 +18,13 @@ from truefit.tables.columns import (
     settled_style,
 )
 from truefit.tables.files.libsvm import PAIRS_TYPE
+from truefit.tables.kinds import numeric_kind, textual_kind
 from truefit.tables.lots import LONG, lowest, lowest_present, row_keys
-from truefit.tables.table import ReadOptions, Table, listing
-from truefit.tables.values import dates, labels, numbers
+from truefit.tables.table import ReadOptions, Table
+from truefit.tables.values import numbers
 from truefit.tables.values.cells import as_text, is_coded, is_textual
 
 SAMPLE = 2000  # cells, by which a type is guessed
-_LIKE_A_NUMBER = r"^[^\p{L}\d]{0,20}\d.{0,40}$"
-_SHORT_WITH_DIGIT = r"^\D{0,20}\d.{0,40}$"
-_TWO_PARTS = r"(?i)\d\D+\d|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"  # as any date has
 _SENTINELS = (-99, -200, -999, -9999)
 _KEY_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uuid|zip|zip_?code|post_?code))$|[a-z]I[Dd]$|^(?i:id_)|编号"
@@ -161,48 +159,11 @@ class Typist:
             return "category"
         sample = as_text(self.sample(cells)) if is_textual(cells) else self.sample(cells)
         if not is_textual(cells) or sample.cast(pl.Float64, strict=False).null_count() == 0:
-            return _numeric_kind(sample)
+            return numeric_kind(sample, self.table.notes)
         sample = present_cells(sample, self.options.missing)
         if sample.is_empty():
             sample = distinct_cells(cells, self.options.missing)
-        return self._textual_kind(sample) if len(sample) else "category"
-
-    def _textual_kind(self, sample: pl.Series) -> str:
-        distinct = sample.unique(maintain_order=True)
-        keys = set(map(labels.label_key, distinct.head(10)))
-        if (
-            len(keys) == 2
-            and len(distinct) < 10
-            and keys & {*labels.TRUE}
-            and keys & {*labels.FALSE}
-        ):
-            return "boolean"
-
-        # Skip the parsers where few cells could pass them.
-        def common(pattern: str) -> bool:
-            return sample.str.contains(pattern).sum() > 0.1 * len(sample)
-
-        numeric = pl.Series([False])
-        if common(_LIKE_A_NUMBER):
-            unit = numbers.common_unit(distinct)
-            readable = [numbers.read_numbers(sample, mark, unit)[0].is_not_null() for mark in ".,"]
-            numeric = max(readable, key=pl.Series.sum)
-            if _mostly(sample, numeric):
-                return _numeric_kind(sample.filter(numeric))
-        if common(_SHORT_WITH_DIGIT) and common(_TWO_PARTS):
-            if _mostly(sample, dates.parse_times(sample).is_not_null()):
-                return "time"
-            if any(
-                _mostly(sample, dates.parse_dates(sample, o).is_not_null()) for o in ("dmy", "mdy")
-            ):
-                return "date"
-        if 2 * int(numeric.sum()) > len(sample) and len(distinct) > 10:
-            self.table.notes.append(
-                f"Column {sample.name!r} mixes numbers with cells such as "
-                f"{listing(sample.filter(~numeric).head(1))}, so it is not read as numbers; "
-                f"--type {sample.name}=number would."
-            )
-        return "text" if _is_prose(sample, distinct) else "category"
+        return textual_kind(sample, self.table.notes) if len(sample) else "category"
 
     def _with_style(self, column: Column, cells: pl.Series) -> Column:
         given = self.options.decimal if column.kind == "number" else self.options.dates
@@ -284,44 +245,6 @@ def _is_plain(cells: pl.Series) -> bool:
     readable = sample.cast(pl.Float64, strict=False).count() == sample.count()
     doubtful = sample.str.contains(r"^-?[1-9]\d?\d?\.\d{3}$").any()
     return readable and not doubtful and not cells.str.contains(",", literal=True).any()
-
-
-def _mostly(sample: pl.Series, fits: pl.Series) -> bool:
-    """Whether all cells fit a type but for a few slips, or a few words such as "unknown"."""
-    if fits.all():
-        return True
-    varied = sample.filter(fits).n_unique()
-    strays = sample.filter(~fits)
-    slips = len(strays) <= 0.1 * len(sample) and varied > 4
-    return slips or (varied > 10 and strays.n_unique() <= 3)
-
-
-def _numeric_kind(sample: pl.Series) -> str:
-    """Numbers, unless they are codes with leading zeros or dates such as 20240131 and 45322."""
-    if re.search(r"(?i)date|day|日期", sample.name) and len(sample):
-        eight_digits = r"^(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d(\.0)?$"
-        if as_text(sample).str.contains(eight_digits).all():
-            return "date"
-    if re.search(r"(?i:(^|[\W_])date($|[\W_]))|Date|日期", sample.name) and len(sample):
-        serial = r"^[3-5]\d{4}(\.\d+)?$"  # a spreadsheet's days, from 1982 to 2064
-        if as_text(sample).str.contains(serial).all():
-            return "date"
-    if sample.dtype == pl.String and sample.str.contains(r"^0\d{4,}$").any():
-        return "category"
-    return "number"
-
-
-def _is_prose(sample: pl.Series, distinct: pl.Series) -> bool:
-    # Scripts without spaces have about one word to two characters.
-    some = distinct.head(200)
-    unspaced = some.str.count_matches(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]")
-    words = (some.str.count_matches(r"\S+") + unspaced // 3).to_numpy().mean()
-    if words < 3 and some.str.replace_all(r"\d+", "0").n_unique() <= 3:
-        return False  # numbered names, such as "Store 434"
-    variety = len(distinct) / len(sample)
-    return bool(
-        (words >= 2 and variety > 0.5 and len(distinct) > 5) or (words >= 4 and len(distinct) > 50)
-    )
 
 
 def _uselessness(values: pl.Series) -> str | None:
