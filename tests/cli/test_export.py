@@ -1,4 +1,5 @@
 import sys
+from pathlib import Path
 
 import duckdb
 import numpy as np
@@ -29,6 +30,12 @@ def test_sql_gives_what_predict_does(run, pets):
     )
     with open("m.sql", encoding="utf-8") as query:
         assert query.read() == pets.to_sql("t", "sqlite")
+
+
+def test_a_dash_is_never_the_name_of_a_file(run, pets):
+    assert run("export", "m.truefit", "--table", "t", "-o", "-").out == pets.to_sql("t")
+    assert "needs a file" in run("fit", "pets.csv", "-t", "kind", "-o", "-").err
+    assert not Path("-").exists()
 
 
 def test_onnx_gives_what_predict_does(run, pets):

@@ -58,6 +58,7 @@ def test_a_token_cannot_steer_the_terminal(fitted, run, monkeypatch):
     [
         (["fit", "new.txt", "-o", "m"], TEXT + "Ann O\n", "line 81 has 2 columns"),
         (["fit", "new.txt", "--target", "9"], TEXT, "a column from 2 to 3"),
+        (["fit", "new.txt", "--text-size", "9"], TEXT, "--text-size is for tables"),
         (["fit", "new.txt", "--weight", "2"], TEXT, "--weight is for tables"),
         (["predict", "m", "new.txt", "-o", "train.txt"], "Ann\nsaw\n", "has 1 column"),
         (["predict", "m", "new.txt"], "Ann B-PER\nsaw O\n", "Column 2 of new.txt holds tags"),

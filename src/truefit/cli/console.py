@@ -8,6 +8,7 @@ import time
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 from truefit import progress
@@ -31,10 +32,17 @@ def show(text: str) -> None:
     print(text, flush=True)
 
 
-def show_bytes(content: bytes) -> None:
-    """For a document that names its own encoding."""
-    sys.stdout.buffer.write(content)
-    sys.stdout.buffer.flush()
+def deliver(content: bytes, output: Path | None) -> None:
+    """To a file, or else to standard output as it is, whatever the terminal's encoding."""
+    from truefit.tables.files.atomic import replacing
+
+    if output is None or str(output) == "-":
+        sys.stdout.buffer.write(content)
+        sys.stdout.buffer.flush()
+        return
+    with replacing(output) as stream:
+        stream.write(content)
+    tell(f"Saved to {output}")
 
 
 def show_json(result: Any) -> None:

@@ -1,6 +1,5 @@
-import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
@@ -42,11 +41,10 @@ def export(
     ] = None,
 ) -> None:
     """Write the model, with its encoders, as one SQL query or as an ONNX file."""
-    from truefit.tables.files.atomic import replacing
 
     if output is not None:
         check_output(output, model)
-    target = (to or (output.suffix[1:] if output else "sql")).lower()
+    target = (to or ("sql" if output is None or str(output) == "-" else output.suffix[1:])).lower()
     if target not in ("sql", "onnx"):
         raise InputError(f"--to is 'sql' or 'onnx'{f', not {to!r}' if to else ''}.")
     fitted = truefit.load(model)
@@ -57,29 +55,12 @@ def export(
                 raise InputError(f"--{name} applies only to SQL.")
         if output is None:
             raise InputError("ONNX needs a file: add -o model.onnx.")
-        truefit.to_onnx(fitted, output, dates=dates, missing=missing or ())
-    else:
-        if table is None:
-            raise InputError(
-                "SQL needs the name of the table that holds the rows: add --table NAME."
-            )
-        known = getattr(getattr(fitted, "layout", None), "names", ())
-        kept = [
-            n for e in keep or () for n in ([e] if e in known else map(str.strip, e.split(",")))
-        ]
-        query = truefit.to_sql(
-            fitted,
-            table,
-            dialect or "duckdb",
-            keep=kept,
-            decimal=decimal,
-            dates=dates,
-            missing=missing or (),
-        ).encode()  # in any other encoding, a level could turn into another
-        if output is None:
-            sys.stdout.buffer.write(query)
-            sys.stdout.buffer.flush()
-            return
-        with replacing(output) as stream:
-            stream.write(query)
-    console.tell(f"Saved to {output}")
+        graph = truefit.to_onnx(fitted, dates=dates, missing=missing or ())
+        return console.deliver(graph.SerializeToString(), output)
+    if table is None:
+        raise InputError("SQL needs the name of the table that holds the rows: add --table NAME.")
+    known = getattr(getattr(fitted, "layout", None), "names", ())
+    kept = [n for e in keep or () for n in ([e] if e in known else map(str.strip, e.split(",")))]
+    spelling: dict[str, Any] = {"decimal": decimal, "dates": dates, "missing": missing or ()}
+    query = truefit.to_sql(fitted, table, dialect or "duckdb", keep=kept, **spelling)
+    console.deliver(query.encode(), output)

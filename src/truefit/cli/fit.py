@@ -88,12 +88,15 @@ def fit(
 
     if output is not None:
         check_output(output, data)
+        if str(output) == "-":
+            raise InputError("A model needs a file, as in -o model.truefit.")
     if task == "tagging" or (task is None and model == "auto" and looks_tagged(data, target)):
         from truefit.cli import tagging
 
         tagging.refuse(model=model != "auto", type=types, weight=weight, group=group)
         tagging.refuse(kernel=kernel, nystrom=nystrom, multiclass=multiclass)
-        tagging.refuse(errors=errors, reference=reference)
+        tagging.refuse(errors=errors, reference=reference, linear=linear, rule=rule != "best")
+        tagging.refuse(text=text != "words", text_size=text_size, text_encoder=text_encoder)
         tagging.refuse(memory=memory, scheduler=scheduler, device=device)
         tagging.fit(data, target, drop or [], seed, output, json, reading)
         return _tell_where(output)
@@ -107,7 +110,7 @@ def fit(
             nystrom=nystrom,
             multiclass=multiclass,
             errors=errors,
-            reference=dict(map(_column_and_level, reference or ())),
+            reference=options.read_references(reference),
             linear=linear,
             drop=drop or (),
             types=options.read_types(types),
@@ -130,13 +133,6 @@ def fit(
     else:
         console.show(str(fitted.summary()))
     _tell_where(output)
-
-
-def _column_and_level(setting: str) -> tuple[str, str]:
-    column, equals, level = setting.partition("=")
-    if not equals:
-        raise InputError(f"--reference takes COLUMN=LEVEL, such as town=south, not {setting!r}.")
-    return column, level
 
 
 def _tell_where(output: Path | None) -> None:

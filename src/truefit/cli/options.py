@@ -105,13 +105,21 @@ def reads_a_file(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def read_types(settings: list[str] | None) -> dict[str, str]:
-    types = {}
+    return _pairs(settings, str.rpartition, "--type takes COLUMN=TYPE, such as zip=category")
+
+
+def read_references(settings: list[str] | None) -> dict[str, str]:
+    return _pairs(settings, str.partition, "--reference takes COLUMN=LEVEL, such as town=south")
+
+
+def _pairs(settings: list[str] | None, split: Callable[..., Any], usage: str) -> dict[str, str]:
+    pairs = {}
     for setting in settings or ():
-        column, equals, kind = setting.rpartition("=")
+        column, equals, value = split(setting, "=")
         if not equals:
-            raise InputError(f"--type takes COLUMN=TYPE, such as zip=category, not {setting!r}.")
-        types[column] = kind
-    return types
+            raise InputError(f"{usage}, not {setting!r}.")
+        pairs[column] = value
+    return pairs
 
 
 def check_output(output: Path, *inputs: str | Path) -> None:

@@ -18,7 +18,6 @@ def report(
     """Write one self-contained HTML page: scores, effects, checks, tuning and data notes."""
     from truefit.model.file import load
     from truefit.model.table_model import as_table_model
-    from truefit.tables.files.atomic import replacing
 
     if output is not None:
         check_output(output, model)
@@ -32,9 +31,4 @@ def report(
         page = str(fitted.report()).encode()
     except (ArithmeticError, LookupError, TypeError, ValueError) as error:
         raise InputError(f"The figures in {model} do not fit together ({error}).") from None
-    if output is None or str(output) == "-":
-        console.show_bytes(page)
-    else:
-        with replacing(output) as stream:
-            stream.write(page)
-        console.tell(f"Saved to {output}")
+    console.deliver(page, output)

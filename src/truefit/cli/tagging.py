@@ -27,7 +27,9 @@ _HELD_OUT_RUNS = 100  # neighbouring sentences share their subject, so they are 
 
 def refuse(**given: Any) -> None:
     for option in (name for name, value in given.items() if value):
-        raise InputError(f"--{option} is for tables, and does not apply to tagging.")
+        raise InputError(
+            f"--{option.replace('_', '-')} is for tables, and does not apply to tagging."
+        )
 
 
 def fit(
