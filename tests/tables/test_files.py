@@ -22,9 +22,9 @@ from truefit.errors import InputError
 from truefit.tables.files import source
 from truefit.tables.files.atomic import replacing
 from truefit.tables.files.writing import write_table
-from truefit.tables.inference import Typist
 from truefit.tables.reading import read_table
 from truefit.tables.table import Layout, ReadOptions
+from truefit.tables.typist import Typist
 
 CLEAN = "city,rent,rooms\nZürich,1200.5,2\nGenève,980.25,1\nZürich,2100.75,4\nGenève,,3\n"
 EXPECTED = {
@@ -93,6 +93,8 @@ SAME = {
     "group names": "Place,Flat,\n" + CLEAN,
     "units": HEADER + ",CHF,count\n" + BODY,
     "units with words": HEADER + "name,CHF,1\n" + BODY,
+    "units that are all dashes": HEADER + "-,-,-\n" + BODY,
+    "a rule under the header": HEADER + "----,-----,---\n" + BODY,
     "units in brackets": HEADER + "[-],[CHF/month],[-]\n" + BODY,
     "types as units": HEADER + "string,float,int\n" + BODY,
     "separator line": "sep=;\n" + CLEAN.replace(",", ";"),

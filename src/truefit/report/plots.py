@@ -75,9 +75,7 @@ def _axes(ax: Any, parameter: str, grid: Array, sizes: Array) -> Any:
         try:
             from matplotlib import pyplot
         except ImportError:
-            raise InputError(
-                "Plots need Matplotlib: install truefit with the plot extra."
-            ) from None
+            raise InputError('Plots need an extra: pip install ".[plot]"') from None
         ax = pyplot.subplots(layout="constrained")[1]
     ax.set(xscale="log", xlabel=parameter)
     ax.xaxis.set_inverted(parameter == "alpha")

@@ -20,6 +20,7 @@ from truefit.tables.values.numbers import looks_numeric
 
 _TOP = 200  # rows looked at to tell the header from the data
 _TOTAL = re.compile(r"(grand )?totals?:?|sum:?|summe|gesamt|合计|总计", re.IGNORECASE)
+_DASHES = re.compile(r"[-–—=_]+")
 _UNIT = re.compile(
     r"\[.*\]|\(.*\)|.{0,6}[°%‰$€£¥²³µμ^].{0,6}|[a-z\d]{1,5}/[a-z\d]{1,5}"
     r"|[kcm]?(m[23]?|g|l|s|w|wh|pa|hz)"
@@ -187,7 +188,9 @@ def _is_header(
 
 
 def _is_units(row: Cells, numeric: list[int]) -> bool:
-    """Words where numbers belong: in a row with little else, or words that are spelled as units."""
+    """Dashes alone, or words where numbers belong: with little else, or spelled as units."""
+    if len(row) > 1 and _DASHES.fullmatch("".join(row)):
+        return True
     others = [cell for j, cell in enumerate(row) if j not in numeric]
     words = [row[j] for j in numeric if _is_word(row[j])]
     numbers = {row[j] for j in numeric if looks_numeric(row[j])}

@@ -17,7 +17,7 @@ def read_sheet(
     try:
         from python_calamine import CalamineError, load_workbook
     except ImportError:
-        raise InputError("workbooks need an extra: pip install 'truefit[excel]'") from None
+        raise InputError('workbooks need an extra: pip install ".[excel]"') from None
     try:
         book = load_workbook(io.BytesIO(raw))
         names = book.sheet_names

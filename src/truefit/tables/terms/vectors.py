@@ -114,9 +114,7 @@ class _Network:
             from huggingface_hub import hf_hub_download
             from tokenizers import Padding, Tokenizer, Truncation
         except ImportError:
-            raise InputError(
-                "Pretrained text needs an extra: pip install 'truefit[embed]'"
-            ) from None
+            raise InputError('Pretrained text needs an extra: pip install ".[embed]"') from None
         try:
             vocabulary, network = (
                 Path(name, file) if Path(name).is_dir() else Path(hf_hub_download(name, file))
