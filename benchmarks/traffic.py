@@ -32,7 +32,7 @@ def load(shape: str, classes: int, part: int) -> tuple[Any, np.ndarray]:
 def main() -> None:
     print("| Model | X | Passes | Sent | Received |\n|---|---|--:|--:|--:|")
     with Client(
-        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
     ) as client:
         for name, model, shape, classes in CASES:
             chunks = tf.Chunks([partial(load, shape, classes, part) for part in range(2)], client)

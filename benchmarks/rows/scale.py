@@ -34,7 +34,9 @@ def on_dask() -> Race:
     X, y = _rows(1_000_000, 50, 2)
     ours = truefit.LogisticRegression()
     error = excess(logistic, X, y, tight(ours, X, y), l2=1)
-    client = Client(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None)
+    client = Client(
+        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
+    )
 
     def placed(values: np.ndarray) -> Any:
         halves = zip(np.split(values, 2), client.nthreads(), strict=True)

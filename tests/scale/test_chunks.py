@@ -216,6 +216,18 @@ def test_one_chunk_is_held_at_a_time():
     assert peaks[2] < 1.2 * peaks[1]
 
 
+def test_rows_that_are_not_aligned_are_not_copied():
+    """That is how they arrive from a network."""
+    X, y = sample(0, 100_000, 40, classes=2)
+    received = np.frombuffer(b" " + X.tobytes(), offset=1).reshape(X.shape)
+    tf.LogisticRegression().fit(received, y)
+    tracemalloc.start()
+    tf.LogisticRegression().fit(received, y)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < X.nbytes / 2
+
+
 def test_a_path():
     X, y = sample(11, 300)
     found, expected = (

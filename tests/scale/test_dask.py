@@ -19,16 +19,17 @@ from sklearn.base import clone
 
 import truefit as tf
 from truefit import progress
+from truefit.sources import cluster
 
 LENGTHS = tuple(np.diff(CUTS).tolist())
 
 
 @pytest.fixture(scope="module")
 def running():
-    settings = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
+    settings = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
     with (
-        LocalCluster(n_workers=2, threads_per_worker=1, **settings) as cluster,
-        Client(cluster, set_as_default=False) as client,
+        LocalCluster(n_workers=2, threads_per_worker=1, **settings) as started,
+        Client(started, set_as_default=False) as client,
     ):
         yield client
 
@@ -79,7 +80,8 @@ def test_partitions_that_are_empty_uneven_of_one_class_or_lack_a_level(client):
     for method in ("predict", "predict_proba"):
         lazily = getattr(model, method)(lazy.drop(columns="label"))
         assert isinstance(lazily, da.Array)
-        assert np.array_equal(lazily.compute(), getattr(model, method)(frame.drop(columns="label")))
+        at_once = getattr(model, method)(frame.drop(columns="label"))
+        assert lazily.compute() == pytest.approx(at_once, rel=1e-13)  # BLAS rounds by block
 
 
 def test_without_a_cluster_the_partitions_are_streamed():
@@ -132,6 +134,41 @@ def test_a_wide_sparse_problem_sends_only_vectors(client, l1_ratio):
         assert total / chunks.passes < 5 * 8 * 20_000
 
 
+@pytest.fixture
+def by_tasks(monkeypatch):
+    """As on a cluster too large for its workers to be called directly."""
+    monkeypatch.setattr(Client, "run", None)
+    monkeypatch.setattr(Client, "nthreads", lambda _: dict.fromkeys(range(100), 1))
+
+
+def test_a_large_cluster_gives_the_same_fit_through_tasks(client, by_tasks):
+    X, y = sample(0, 300, classes=3)
+    assert_same_fit(tf.LogisticRegression().fit(*arrays(X, y)), tf.LogisticRegression().fit(X, y))
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_a_sample_on_the_workers_spares_passes_over_all_rows(client, classes, monkeypatch):
+    X, y = sample(2, 60_000, classes=classes, density=1)
+    X, y = X[np.argsort(y)], np.sort(y)  # so that most partitions hold one class
+    lazy = da.from_array(X, (13_000, -1)), da.from_array(y, 13_000)
+    plain = tf.LogisticRegression().fit(*lazy)
+    monkeypatch.setattr(cluster.Cluster, "idle_entries", 2**17)
+    sampled = tf.LogisticRegression().fit(*lazy)
+    assert sampled.certificate_.converged
+    assert sampled.certificate_.iterations < plain.certificate_.iterations
+    least = objective_of(tf.LogisticRegression(tol=1e-12).fit(X, y), X, y)
+    assert objective_of(sampled, X, y) / least - 1 <= sampled.certificate_.gap + 1e-14
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf, 1e200])
+@pytest.mark.parametrize("model", [tf.LogisticRegression(), tf.LinearSVC(), tf.Ridge()])
+def test_an_unusable_cell_on_a_worker_is_named(client, model, value):
+    X, y = sample(0, 300, classes=2)
+    X[200, 3] = value
+    with pytest.raises(tf.InputError, match="in column 'x3', row 200"):
+        model.fit(*arrays(X, y))
+
+
 def test_a_bad_partition_is_named(client):
     X, y = sample(0, 300)
     y[50] = np.nan
@@ -174,15 +211,42 @@ def assert_fits_as_in_memory(lazy, frame):
     assert expected.score(*columns(lazy)) == pytest.approx(expected.score(*columns(frame)))
 
 
-@pytest.mark.parametrize("where", ["streamed", "client"])
-@pytest.mark.parametrize("step", ["shuffle", "sort", "merge"])
-def test_a_shuffled_frame_keeps_each_row_with_its_target(request, where, step):
-    if where == "client":
+@pytest.fixture(params=["streamed", "client"])
+def anywhere(request):
+    if request.param == "client":
         request.getfixturevalue("client")
-    frame = records()
-    lazy, keys = dd.from_pandas(frame, 3), dd.from_pandas(pd.DataFrame({"key": range(40)}), 3)
+
+
+@pytest.fixture(params=["shuffle", "sort", "merge"])
+def shuffled(request, anywhere):
+    lazy, keys = dd.from_pandas(records(), 3), dd.from_pandas(pd.DataFrame({"key": range(40)}), 3)
     steps = {"shuffle": lazy.shuffle, "sort": lazy.sort_values, "merge": partial(lazy.merge, keys)}
-    assert_fits_as_in_memory(steps[step](**{"by" if step == "sort" else "on": "key"}), frame)
+    return steps[request.param](**{"by" if request.param == "sort" else "on": "key"})
+
+
+def test_a_shuffled_frame_keeps_each_row_with_its_target(shuffled):
+    assert_fits_as_in_memory(shuffled, records())
+
+
+def test_arrays_of_a_shuffled_frame_are_refused_until_it_is_persisted(shuffled):
+    def pairs(frame):
+        X = frame[["a", "b"]]
+        return (X.values, frame.y.values), (X, frame.y.values), (X.values, frame.y.compute())
+
+    for X, y in (*pairs(shuffled), (shuffled[["a", "b"]], shuffled.y.compute())):
+        with pytest.raises(tf.InputError, match="rows of X and y may not line up"):
+            tf.Ridge().fit(X, y)
+    expected = tf.Ridge().fit(records()[["a", "b"]], records().y)
+    for X, y in pairs(shuffled.persist()):
+        np.testing.assert_allclose(tf.Ridge().fit(X, y).coef_, expected.coef_)
+
+
+def test_a_shuffle_that_only_gives_a_statistic_is_no_obstacle(anywhere):
+    frame = records()
+    lazy = dd.from_pandas(frame, 3)
+    X = (lazy[["a", "b"]] * lazy.shuffle("key").c.map_partitions(np.abs).max()).values
+    expected = tf.Ridge().fit(frame[["a", "b"]] * frame.c.abs().max(), frame.y)
+    np.testing.assert_allclose(tf.Ridge().fit(X, lazy.y.values).coef_, expected.coef_)
 
 
 def test_a_few_columns_of_parquet_files_fit_and_predict(tmp_path):

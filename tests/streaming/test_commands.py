@@ -269,7 +269,7 @@ def cluster():
     import dask
     from distributed import LocalCluster
 
-    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
     with (
         # Or the timer from one killed worker would retire its successor, were that killed too.
         dask.config.set({"distributed.deploy.lost-worker-timeout": "1h"}),

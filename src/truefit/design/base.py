@@ -37,6 +37,10 @@ class Design(ABC):
     def row_entries(self) -> float:
         """The mean number of entries stored for a row."""
 
+    def __sizeof__(self) -> int:
+        """Roughly. Dask weighs this before it moves or spills a design."""
+        return int(8 * self.shape[0] * self.row_entries)
+
     def beside(self, values: Array) -> Array:
         """A vector over the rows, in the memory that the rows are in."""
         return values

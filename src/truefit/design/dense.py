@@ -197,6 +197,7 @@ def _part(values: "Array | ColumnList", index: Index, axis: int) -> "Array | Col
     if (
         isinstance(values, np.ndarray)
         and values.flags.c_contiguous
+        and values.flags.aligned  # or `take` would first copy them all
         and not isinstance(index, slice)
     ):
         return values.take(index, axis)  # faster than indexing, and the result is by rows too

@@ -11,7 +11,7 @@ from truefit.arrays import Array
 from truefit.design import Design
 from truefit.estimators.base import Finish, as_they_are
 from truefit.estimators.reading import inputs
-from truefit.estimators.reading.chunks import as_chunks, is_elsewhere
+from truefit.estimators.reading.chunks import Chunk, is_elsewhere
 from truefit.estimators.reading.partitions import ChunkReader
 from truefit.estimators.reading.penalty import PenaltyShape
 from truefit.estimators.summaries import Summarised
@@ -48,7 +48,7 @@ class LinearModel(Summarised):
     ) -> Iterator[tuple[Data, Loss]]:
         """The rows, in memory or wherever they are, for a fit."""
         if is_elsewhere(X) and self._takes_chunks():
-            reader = ChunkReader(self, as_chunks(X, y, sample_weight, groups))
+            reader = ChunkReader(self, Chunk(X, y, sample_weight, None, groups))
             with self._fitting(X, reader.read_columns):
                 yield self._read_chunks(reader)
         else:

@@ -36,6 +36,7 @@ class Data:
     """A design, targets (rows last) and optional weights. `span` places a block in the whole."""
 
     resident = True  # whether `design`, `y` and `weights` can be read whole
+    least_sampled: float = 2**17  # entries, below which a pass over a sample saves too little
     largest_matrix = np.inf  # the order of the largest square sum that may be asked for
 
     def __init__(
@@ -190,6 +191,13 @@ class Data:
     def subset(self, index: Index) -> "Data":
         weights = None if self.weights is None else self.weights[index]
         return Data(self.design.rows(index), self.y[..., index], weights, index)
+
+    def sample(self, count: int, seed: int) -> "Data":
+        """One row from each stretch, so that neither sorted nor periodic rows can mislead."""
+        offsets = np.random.default_rng([seed, count]).random(count)
+        chosen = ((np.arange(count) + offsets) * (self.rows / count)).astype(np.intp) % self.rows
+        some = self.subset(chosen)
+        return Data(some.design, some.y, some.weights)
 
     def columns(self, index: Array) -> "Data":
         subset = Data(self.design.columns(index), self.y, self.weights)

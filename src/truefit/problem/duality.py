@@ -7,12 +7,12 @@ Any dual point u, one number for each score, bounds the optimum from below. With
 and no bracket is negative. The bound holds however u was found, so it needs no trust in a solver.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from truefit.arrays import Array, inner
+from truefit.arrays import EPSILON, Array, inner
 from truefit.problem.data import Data
 from truefit.problem.normal_equations import NormalEquations
 from truefit.problem.objective import PERFECT_FIT, Point, Problem
@@ -54,8 +54,11 @@ def duality_gap(problem: Problem, coef: Array, pairing: Pairing, keep: bool = Fa
         )
 
     value, slack, dual_size, score_size, push, duals = problem.data.total(terms, coef.size)
-    rounding = _rounding(problem.data.norms, dual_size, score_size)
-    (scale, *_), penalty_slacks = problem.penalty.slack(coef, -push, rounding)
+    for norms in _norms(problem):
+        rounding = _rounding(norms, dual_size, score_size)
+        (scale, *_), penalty_slacks = problem.penalty.slack(coef, -push, rounding)
+        if scale == 1 and penalty_slacks.sum() <= EPSILON * value + slack:
+            break
     # The dual point is scaled to be feasible. The loss's slack is convex in it, and at zero is
     # the loss itself.
     gap = scale * slack + (1 - scale) * value + penalty_slacks.sum()
@@ -98,6 +101,16 @@ def least_squares_gaps(
     else:
         gaps = np.array(list(map(problem.relative, gaps.tolist(), values.tolist())))
     return gaps, np.hstack(duals) if keep else None
+
+
+def _norms(problem: Problem) -> Iterator[Array]:
+    """The columns' norms may take a pass. Zeros forgive no rounding, and are often enough."""
+    data = problem.data
+    if problem.penalty.smooth and "moments" not in vars(data):
+        norms = np.zeros(data.width)
+        norms[-1] = data.intercept * data.total_weight**0.5
+        yield norms
+    yield data.norms
 
 
 def _rounding(norms: Array, dual_size: Any, score_size: Any) -> Array:

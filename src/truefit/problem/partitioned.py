@@ -7,8 +7,10 @@ first step, and under squared loss nearly all that it asks after.
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
+from math import ceil
 from operator import add
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -39,25 +41,24 @@ class Tally:
     entries: float
     targets: Array
     weights: Array
-    moments: Moments
+    moments: Moments | None
     sums: NormalEquations | None
     weighing: Array
 
     @classmethod
-    def of(cls, data: Data, with_sums: bool) -> "Tally":
-        y, weights = np.asarray(data.y), data.weights
+    def of(cls, data: Data, with_sums: bool, with_moments: bool) -> "Tally":
+        y, weights, sums = np.asarray(data.y), data.weights, None
         weights = None if weights is None else np.asarray(weights)
         if y.ndim == 1:
-            totals = np.bincount(y.astype(np.intp) + 1, weights)  # classes are ±1, or from 0 up
-            present = np.flatnonzero(totals)
-            targets, totals = (present - 1).astype(y.dtype), totals[present].astype(np.float64)
-            return cls(data.rows, data.entries, targets, totals, data.moments, None, data.weighing)
-        mean = Squared().best_constant(y, weights)
-        spread = np.average(np.square(y - mean[:, None]), axis=1, weights=weights) ** 0.5
-        sums = data.normal_equations(mean * data.intercept) if with_sums else None
-        targets = np.column_stack([mean - spread, mean + spread])
-        totals = np.full(2, data.total_weight / 2)
-        return cls(data.rows, data.entries, targets, totals, data.moments, sums, data.weighing)
+            targets, totals = _class_totals(y, weights)
+        else:
+            mean = Squared().best_constant(y, weights)
+            spread = np.average(np.square(y - mean[:, None]), axis=1, weights=weights) ** 0.5
+            sums = data.normal_equations(mean * data.intercept) if with_sums else None
+            targets = np.column_stack([mean - spread, mean + spread])
+            totals = np.full(2, data.total_weight / 2)
+        moments = data.moments if with_moments else None
+        return cls(data.rows, data.entries, targets, totals, moments, sums, data.weighing)
 
     def __add__(self, other: "Tally") -> "Tally":
         return Tally(
@@ -65,18 +66,33 @@ class Tally:
             self.entries + other.entries,
             np.concatenate([self.targets, other.targets], axis=-1),
             np.append(self.weights, other.weights),
-            Moments(*map(add, self.moments, other.moments)),
+            self.moments and other.moments and Moments(*map(add, self.moments, other.moments)),
             self.sums and other.sums and self.sums.plus(other.sums),
             self.weighing + other.weighing,
         )
 
-    def columns(self, index: Array) -> "Tally":
+    def scaled(self, share: float) -> "Tally":
+        """About that of a sample of its rows."""
+        rows, entries, weights = int(share * self.rows), share * self.entries, share * self.weights
+        return Tally(rows, entries, self.targets, weights, None, None, share * self.weighing)
+
+    def columns(self, index: Array, width: int) -> "Tally":
         return replace(
             self,
-            entries=self.entries * len(index) / len(self.moments.sums),
-            moments=Moments(*(moment[index] for moment in self.moments)),
+            entries=self.entries * len(index) / width,
+            moments=self.moments and Moments(*(moment[index] for moment in self.moments)),
             sums=self.sums and self.sums.columns(index),
         )
+
+
+def _class_totals(y: Array, weights: Array | None) -> tuple[Array, Array]:
+    """The classes that have weight, which are ±1 or whole numbers from 0, and their weights."""
+    if y.dtype.kind == "f":
+        classes, sides = np.array([-1.0, 1.0]), (y < 0, y > 0)
+        totals = np.array([np.count_nonzero(s) if weights is None else weights @ s for s in sides])
+    else:
+        classes = np.arange(len(totals := np.bincount(y, weights)), dtype=y.dtype)
+    return classes[totals > 0], totals[totals > 0].astype(np.float64)
 
 
 class Tallies(dict[Any, Tally]):
@@ -108,9 +124,12 @@ class Partitioned(Data):
         self._source, self._outline, self._views = source, outline, views
         self.intercept, self.width = intercept, outline.shape[1] + intercept
         self.largest_matrix, self.on_host = outline.largest_matrix, outline.on_host
+        self.least_sampled = source.idle_entries
         self._with_sums = with_sums and self.width <= self.largest_matrix
         if tallies is None:
-            (tallies,) = self._pass(partial(_tallies, self._with_sums)) or [Tallies()]
+            # Moments are not always wanted. A cluster has the rows at hand, so it waits to see.
+            with_moments = with_sums or source.idle_entries == np.inf
+            (tallies,) = self._pass(partial(_tallies, self._with_sums, with_moments)) or [Tallies()]
         self.tallies = tallies
         self.rows = sum(tally.rows for tally in tallies.values())
         self.entries = sum(tally.entries for tally in tallies.values())
@@ -127,7 +146,7 @@ class Partitioned(Data):
 
     @cached_property
     def moments(self) -> Moments:
-        return self._whole.moments
+        return self._whole.moments or super().moments
 
     @cached_property
     def weighing(self) -> Array:
@@ -161,15 +180,25 @@ class Partitioned(Data):
         return self._seen(partial(_changed, change), None)
 
     def columns(self, index: Array) -> "Partitioned":
-        tallies = Tallies({fold: tally.columns(index) for fold, tally in self.tallies.items()})
+        tallies = Tallies(
+            {fold: tally.columns(index, self.width) for fold, tally in self.tallies.items()}
+        )
         view: View = partial(_changed, partial(Data.columns, index=index))
         outline = self._outline.columns(index[: len(index) - self.intercept])
         views = (*self._views, view)
-        return Partitioned(self._source, outline, self.intercept, self._with_sums, views, tallies)
+        some = Partitioned(self._source, outline, self.intercept, self._with_sums, views, tallies)
+        if "moments" in vars(self):
+            some.moments = Moments(*(moment[index] for moment in self.moments))
+        return some
 
     def in_folds(self, folds: Collection[int]) -> "Partitioned":
         tallies = Tallies({fold: self.tallies[fold] for fold in self.tallies if fold in folds})
         return self._seen(partial(_in_folds, list(folds)), tallies)
+
+    def sample(self, count: int, seed: int) -> "Partitioned":
+        """Each part draws its share, and keeps it. The tally is a guess, which takes no pass."""
+        share = count / self.rows
+        return self._seen(partial(_sample, share, seed), Tallies({None: self._whole.scaled(share)}))
 
     def for_scores(self) -> "Partitioned":
         """With the weights that were given, and not those of the classes."""
@@ -178,7 +207,8 @@ class Partitioned(Data):
     @cached_property
     def _whole(self) -> Tally:
         whole = reduce(add, self.tallies.values())
-        require_finite(whole.moments.squares)
+        if whole.moments:
+            require_finite(whole.moments.squares)
         return whole
 
     def _seen(self, view: View, tallies: Tallies | None) -> "Partitioned":
@@ -197,10 +227,11 @@ def _through(views: tuple[View, ...], work: Callable[[Part], Any], part: Part | 
     return _through(views[1:], work, views[0](part)) if views else work(part)
 
 
-def _tallies(with_sums: bool, part: Part) -> list[Tallies]:
+def _tallies(with_sums: bool, with_moments: bool, part: Part) -> list[Tallies]:
     folds: list[Any] = [None] if part.folds is None else np.unique(part.folds).tolist()
     each = ((fold, _in_folds([fold], part).data) for fold in folds)
-    return [Tallies({fold: Tally.of(data, with_sums) for fold, data in each if data.total_weight})]
+    tally = partial(Tally.of, with_sums=with_sums, with_moments=with_moments)
+    return [Tallies({fold: tally(data) for fold, data in each if data.total_weight})]
 
 
 def _changed(change: Callable[[Data], Data], part: Part) -> Part:
@@ -222,6 +253,16 @@ def _in_folds(folds: list[int], part: Part) -> Part:
     else:
         index = rows
     return Part(part.data.subset(index), part.folds[index], None)
+
+
+_samples: WeakKeyDictionary[Data, dict[tuple[float, int], Data]] = WeakKeyDictionary()
+
+
+def _sample(share: float, seed: int, part: Part) -> Part:
+    drawn = _samples.setdefault(part.data, {})
+    if (share, seed) not in drawn:
+        drawn[share, seed] = part.data.sample(ceil(share * part.data.rows), seed)
+    return Part(drawn[share, seed], None, None)
 
 
 def _for_scores(part: Part) -> Part:

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from math import inf
 from typing import Any
 
 from truefit import threads
@@ -23,6 +24,7 @@ class Traffic:
 
 class Source(ABC):
     traffic: Traffic
+    idle_entries = inf  # of X, which could be summed in the time of a pass that sums nothing
 
     @abstractmethod
     def __len__(self) -> int: ...

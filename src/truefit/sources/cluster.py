@@ -1,13 +1,18 @@
 """Parts that live on the workers of a Dask cluster.
 
-A pass sends the work to the workers that hold the parts, and adds their sums up in a tree. Dask
-knows how each part was made, so it makes again whatever a lost worker held.
+A pass sends the work to the workers that hold the parts, and adds their sums up in a tree of
+tasks. Dask knows how each part was made, so it makes again whatever a lost worker held.
+
+The scheduler batches its messages, so tasks take 10 ms or more however little they do. A few
+workers are therefore called directly, which takes one. Tasks repeat a pass that fails so.
 """
 
+import asyncio
 import pickle
 import warnings
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,6 +22,7 @@ from dask.sizeof import sizeof
 from distributed import Client, Future, wait
 
 from truefit import threads
+from truefit.caching import cached_property
 from truefit.sources.base import Source, Terms, Traffic, Work, add_up
 
 FAN_IN = 8
@@ -37,58 +43,81 @@ class _Kept:
 class Cluster(Source):
     def __init__(self, client: Client, parts: list[Future], traffic: Traffic) -> None:
         self._client, self._parts, self.traffic = client, parts, traffic
-        self._threads = client.nthreads()
 
     @classmethod
-    def of_loaders(cls, client: Client, loaders: Sequence[Any], traffic: Traffic) -> "Cluster":
-        sent = map(cloudpickle.dumps, loaders)
-        return cls(client, [client.submit(_load, load, pure=False) for load in sent], traffic)
-
-    @classmethod
-    def of_delayed(cls, client: Client, parts: Sequence[Any], traffic: Traffic) -> "Cluster":
-        return cls(client, client.compute([delayed(_keep)(part) for part in parts]), traffic)
+    def of(
+        cls, client: Client, parts: Sequence[Any], read: Callable[[Any, int], Any], traffic: Traffic
+    ) -> "Cluster":
+        """`read` of each part and its number. A part is a future, a delayed value or a tuple."""
+        kept = [delayed(_keep)(read, part, number) for number, part in enumerate(parts)]
+        return cls(client, client.compute(kept), traffic)
 
     def __len__(self) -> int:
         return len(self._parts)
 
+    @property
+    def idle_entries(self) -> float:  # type: ignore[override]
+        direct = len(self._threads) <= FAN_IN
+        return sum(self._threads.values()) * (2**21 if direct else 2**24)
+
     def map(self, change: Callable[[Any, Any], Any], extras: Sequence[Any]) -> Source:
-        work = cloudpickle.dumps(change)
-        parts = [
-            self._submit(_change, work, pickle.dumps(extra), self._parts[at], on=worker)
-            for at, (worker, extra) in enumerate(zip(self._holders(), extras, strict=True))
-        ]
+        work, sent = self._shared(cloudpickle.dumps(change)), list(map(pickle.dumps, extras))
+        parts = self._client.map(_change, sent, self._parts, work=work, pure=False)
         return Cluster(self._client, parts, self.traffic)
 
     def total(self, work: Work) -> Terms:
-        sent: Any = cloudpickle.dumps(work)
+        sent = cloudpickle.dumps(work)
         self.traffic.passes += 1
         self.traffic.sent += len(sent)
-        if len(sent) > INLINE_BYTES:
-            sent = self._submit(bytes, sent)
-        held = defaultdict(list)
-        for worker, part in zip(self._holders(), self._parts, strict=True):
-            held[worker].append(part)
+        sums = self._sums(sent, range(len(self)))
+        self.traffic.received += max(map(len, sums), default=0)
+        return add_up(map(pickle.loads, sums))
+
+    def one(self, number: int, work: Callable[[Any], Any]) -> Any:
+        (found,) = self._sums(cloudpickle.dumps(lambda part: [work(part)]), [number])
+        return pickle.loads(found)[0]
+
+    def _sums(self, work: bytes, numbers: Sequence[int]) -> list[bytes]:
+        if len(self._threads) <= FAN_IN:
+            keys = {at: [part.key for part in held] for at, held in self._held(numbers).items()}
+            with suppress(OSError):
+                answers = self._client.run(_answer, work, keys)
+                if all(answers.get(worker) for worker in keys):
+                    return [answers[worker] for worker in keys]
+        for stale in ("_holders", "_threads"):  # workers come and go
+            vars(self).pop(stale, None)
+        return self._by_tasks(self._shared(work), numbers)
+
+    def _by_tasks(self, work: Any, numbers: Sequence[int]) -> list[bytes]:
         sums = []
-        for worker, parts in held.items():
+        for worker, parts in self._held(numbers).items():
             tasks = min(len(parts), self._threads.get(worker, 1))
-            sums += [self._submit(_sum, sent, *parts[at::tasks], on=worker) for at in range(tasks)]
+            sums += [self._submit(_sum, work, *parts[at::tasks], on=worker) for at in range(tasks)]
         while len(sums) > FAN_IN:
             sums = [
                 self._submit(_add, *sums[at : at + FAN_IN]) for at in range(0, len(sums), FAN_IN)
             ]
-        received = self._client.gather(sums)
-        self.traffic.received += max(map(len, received))
-        return add_up(map(pickle.loads, received))
+        return self._client.gather(sums)
 
-    def one(self, number: int, work: Callable[[Any], Any]) -> Any:
-        worker, part = self._holders()[number], self._parts[number]
-        return self._submit(_apply, cloudpickle.dumps(work), part, on=worker).result()
+    def _held(self, numbers: Sequence[int]) -> dict[str | None, list[Future]]:
+        held = defaultdict(list)
+        for number in numbers:
+            held[self._holders[number]].append(self._parts[number])
+        return held
 
+    @cached_property
     def _holders(self) -> list[str | None]:
         """None for a part that has just been lost, or has failed."""
         wait(self._parts)
         holders = self._client.who_has(self._parts)
         return [min(holders.get(part.key) or (), default=None) for part in self._parts]
+
+    @cached_property
+    def _threads(self) -> dict[str | None, int]:
+        return self._client.nthreads()
+
+    def _shared(self, work: bytes) -> Any:
+        return self._submit(bytes, work) if len(work) > INLINE_BYTES else work
 
     def _submit(self, task: Callable[..., Any], *arguments: Any, on: str | None = None) -> Future:
         place = {"workers": [on], "allow_other_workers": True} if on else {}
@@ -101,20 +130,20 @@ class Cluster(Source):
 # cannot change a result that Dask may use again.
 
 
-def _keep(part: Any) -> _Kept:
-    return _Kept(part, sizeof(part))
+def loaded(loader: Callable[[], Any]) -> Any:
+    """The delayed result of a function."""
+    return delayed(_load)(cloudpickle.dumps(loader))
 
 
-def _load(loader: bytes) -> _Kept:
-    return _keep(pickle.loads(loader)())
+def _load(loader: bytes) -> Any:
+    return pickle.loads(loader)()
 
 
-def _apply(work: bytes, kept: _Kept) -> Any:
-    with threads.managed(1):
-        return pickle.loads(work)(kept.part)
+def _keep(read: Callable[[Any, int], Any], part: Any, number: int) -> _Kept:
+    return _Kept(read(part, number), sizeof(part))
 
 
-def _change(work: bytes, extra: bytes, kept: _Kept) -> _Kept:
+def _change(extra: bytes, kept: _Kept, work: bytes) -> _Kept:
     with threads.managed(1):
         return _Kept(pickle.loads(work)(kept.part, pickle.loads(extra)), kept.size)
 
@@ -127,3 +156,27 @@ def _sum(sent: bytes, *parts: _Kept) -> bytes:
 
 def _add(*sums: bytes) -> bytes:
     return pickle.dumps(add_up(map(pickle.loads, sums)))
+
+
+async def _answer(sent: bytes, keys: Mapping[str, list[Any]], dask_worker: Any) -> bytes | None:
+    """A worker's sum, from its own threads. None if it lacks a part, or the work fails."""
+    loop, lanes = asyncio.get_running_loop(), dask_worker.state.nthreads
+
+    async def lane(first: int) -> Terms:
+        total = None
+        for key in own[first::lanes]:  # one at a time, as Dask may have spilled them to disk
+            total = await loop.run_in_executor(
+                dask_worker.executor, _plus, total, work, dask_worker.data[key]
+            )
+        return total
+
+    try:
+        own, work = keys[dask_worker.address], pickle.loads(sent)
+        return pickle.dumps(add_up(await asyncio.gather(*map(lane, range(lanes)))))
+    except Exception:
+        return None
+
+
+def _plus(total: Terms, work: Work, kept: _Kept) -> Terms:
+    with threads.managed(1):
+        return add_up([total, work(kept.part)])

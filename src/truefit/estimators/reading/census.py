@@ -24,10 +24,8 @@ class Numbered(NamedTuple):
         if not isinstance(given, tuple) or not 2 <= len(given) <= len(Chunk._fields):
             raise InputError(f"The loader of chunk {number} must return a Chunk or (X, y).")
         X, *others = given
-        return cls(
-            number,
-            Chunk(X if hasattr(X, "shape") else np.asarray(X), *map(devices.fetched, others)),
-        )
+        X = X if hasattr(X, "shape") else np.asarray(X)
+        return cls(number, Chunk(X, *map(_at_hand, others)))
 
     @property
     def rows(self) -> int:
@@ -54,6 +52,12 @@ class Numbered(NamedTuple):
             if devices.is_foreign(self.chunk.X) and not self.number:
                 raise
             raise InputError(f"Chunk {self.number}: {error}") from None
+
+
+def _at_hand(column: Any) -> Any:
+    """Arrays that came over a network are seldom aligned, and NumPy would copy them at each use."""
+    column = devices.fetched(column)
+    return np.require(column, requirements="A") if type(column) is np.ndarray else column
 
 
 class Count(NamedTuple):
@@ -98,9 +102,16 @@ def _count(one: Numbered, classes: bool, categories: bool) -> Count:
         levels = frames.read_frame(X)[1] if categories and frames.is_frame(X) else {}
         if not classes:
             return Count(one.number, levels, np.zeros(1), np.array([one.rows]), np.zeros(1))
-        names, labels = inputs.read_labels(y, one.rows)
-        first = np.empty(len(names), np.intp)
-        first[labels[::-1]] = np.arange(one.rows)[::-1]
-        order = np.argsort(first)
-        totals = np.bincount(labels)[order], np.bincount(labels, one.weights)[order]
-        return Count(one.number, levels, names[order], *totals)
+        names, labels = inputs.read_labels(y, one.rows, view=True)
+        order = _as_met(labels, len(names))
+        rows = np.bincount(labels)
+        weights = rows if (given := one.weights) is None else np.bincount(labels, given)
+        return Count(one.number, levels, names[order], rows[order], weights[order])
+
+
+def _as_met(labels: Array, classes: int) -> Array:
+    """The classes in the order that they first occur, which the first rows nearly always show."""
+    if len(first := np.unique(labels[:1000], return_index=True)[1]) < classes:
+        first = np.empty(classes, np.intp)
+        first[labels[::-1]] = np.arange(len(labels))[::-1]
+    return np.argsort(first)

@@ -45,11 +45,10 @@ class Chunks:
     def __init__(self, loaders: Iterable[Callable[[], Any]], client: Any = None) -> None:
         self.traffic = Traffic()
         self._loaders, self._client = list(loaders), client
+        self._partitions: list[Any] | None = None  # futures, or tuples of delayed values
         self._source: Source | None = None
         if client is not None and self._loaders and all(map(_is_future, self._loaders)):
-            from truefit.sources.cluster import Cluster
-
-            self._source = Cluster.of_delayed(client, self._loaders, self.traffic)
+            self._partitions = self._loaders
         elif not all(map(callable, self._loaders)):
             raise InputError(
                 "Chunks takes functions that each return a Chunk, such as `lambda: Chunk(X, y)`."
@@ -60,24 +59,25 @@ class Chunks:
         """The partitions of a Dask array or frame. `fit` calls this when it is given one."""
         columns = {"y": y, "sample_weight": sample_weight, "fold": None, "groups": groups}
         partitions = dask_collections.partitions(X, columns)
-        chunks = cls([partial(dask_collections.computed, one) for one in partitions])
-        if client := dask_collections.current_client():
-            from truefit.sources.cluster import Cluster
-
-            chunks._source = Cluster.of_delayed(client, partitions, chunks.traffic)
+        loaders = [partial(dask_collections.computed, one) for one in partitions]
+        chunks = cls(loaders, dask_collections.current_client())
+        chunks._partitions = partitions
         return chunks
 
     @property
     def passes(self) -> int:
         return self.traffic.passes
 
-    @property
-    def source(self) -> Source:
-        if self._source is None and self._client is not None:
-            from truefit.sources.cluster import Cluster
+    def _open(self, read: Callable[[Any, int], Any]) -> Source:
+        """`read` of each chunk and its number. A cluster keeps them for the next fit."""
+        if self._client is None:
+            return Stream(self._loaders, self.traffic).map(read, range(len(self._loaders)))
+        if self._source is None:
+            from truefit.sources import cluster
 
-            self._source = Cluster.of_loaders(self._client, self._loaders, self.traffic)
-        return Stream(self._loaders, self.traffic) if self._source is None else self._source
+            parts = self._partitions or list(map(cluster.loaded, self._loaders))
+            self._source = cluster.Cluster.of(self._client, parts, read, self.traffic)
+        return self._source
 
 
 def _is_future(loader: Any) -> bool:
@@ -93,16 +93,16 @@ def is_elsewhere(X: Any) -> bool:
     return isinstance(X, Chunks) or dask_collections.is_dask(X) or devices.stays_put(X)
 
 
-def as_chunks(X: Any, y: Any, sample_weight: Any, groups: Any) -> Chunks:
+def source_of(given: Chunk, read: Callable[[Any, int], Any]) -> Source:
+    """`read` of each chunk of a fit's arguments, and of its number."""
+    X, y, sample_weight, _, groups = given
     if isinstance(X, Chunks):
         if y is not None or sample_weight is not None or groups is not None:
             raise InputError("With Chunks, y, sample_weight and groups go in each Chunk.")
-        return X
+        return X._open(read)
     if dask_collections.is_dask(X):
-        return Chunks.from_dask(X, y, sample_weight, groups)
-    chunks = Chunks([])
-    chunks._source = Held([Chunk(X, y, sample_weight, None, groups)], chunks.traffic)
-    return chunks
+        return Chunks.from_dask(X, y, sample_weight, groups)._open(read)
+    return Held([read(given, 0)], Traffic())
 
 
 def refuse_to_gather(X: Any) -> None:

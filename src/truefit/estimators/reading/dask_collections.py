@@ -1,5 +1,6 @@
 """Dask arrays and frames, cut into partitions that line up. Dask is imported only if X is one."""
 
+import re
 from collections.abc import Callable
 from functools import partial
 from itertools import pairwise
@@ -8,6 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from truefit.errors import InputError
+
+_LOOSE_SHUFFLE = re.compile("diskshuffle|p2pshuffle|hashjoinp2p")  # the names of their tasks
 
 
 def is_dask(value: Any) -> bool:
@@ -49,12 +52,11 @@ class Cut(NamedTuple):
 
 
 def partitions(X: Any, columns: dict[str, Any]) -> list[Any]:
-    """For each partition, a delayed tuple of X and the same rows of each of the other columns."""
-    import dask
-
+    """For each partition, a tuple of delayed values: X, and the same rows of the others."""
     if columns["y"] is None:
         raise InputError("This estimator requires y to be passed, but the target y is None.")
     columns = {name: _unless_scalar(values) for name, values in columns.items()}
+    _require_one_order({"X": X} | columns)
     cuts = _cuts({"X": X} | {name: one for name, one in columns.items() if is_dask(one)})
     own = cuts["X"]
     lined_up = [own.pieces]
@@ -67,11 +69,13 @@ def partitions(X: Any, columns: dict[str, Any]) -> list[Any]:
         else:
             own = own.counted()
             lined_up.append(_recut(cut or values, name, own.lengths))
-    return [dask.delayed(_together, pure=False)(*row) for row in zip(*lined_up, strict=True)]
+    return list(zip(*lined_up, strict=True))
 
 
-def computed(partition: Any) -> Any:
-    return partition.compute()
+def computed(partition: tuple[Any, ...]) -> Any:
+    import dask
+
+    return dask.delayed(tuple, pure=False)(partition).compute()
 
 
 def each_partition(X: Any, method: Callable[[Any], np.ndarray]) -> Any:
@@ -113,6 +117,38 @@ def _cuts(collections: dict[str, Any]) -> dict[str, Cut]:
     with dask.config.set({} if current_client() else {"dataframe.shuffle.method": "tasks"}):
         pruned = all(map(_is_partitionwise, frames))
         return {name: Cut.of(one, name, pruned) for name, one in collections.items()}
+
+
+def _require_one_order(given: dict[str, Any]) -> None:
+    """Frames are cut from one shuffle. Each array has its own, and so had rows in memory."""
+    columns = {name: one for name, one in given.items() if not (one is None or np.isscalar(one))}
+    if all(is_dask(one) and not hasattr(one, "chunks") for one in columns.values()):
+        return
+    shuffles = {name: _loose_shuffles(one) for name, one in columns.items()}
+    for name, own in shuffles.items():
+        # With no cluster to keep the partitions, even a shared shuffle is run again for each pass.
+        if name != "X" and (own != shuffles["X"] or (own and not current_client())):
+            raise InputError(
+                f"The rows of X and {name} may not line up: they come from a Dask shuffle, sort or "
+                "merge, whose order changes each time that it is computed. Pass both as columns of "
+                "that frame, without .values or compute(), or call persist() on the frame first."
+            )
+
+
+def _loose_shuffles(values: Any) -> set[str]:
+    """The shuffles, yet to be run, that decide the order of the rows within its partitions."""
+    from dask.core import flatten, get_dependencies
+    from dask.optimization import cull
+
+    graph = dict(values.__dask_graph__()) if is_dask(values) else {}
+    loose = {key for key in graph if isinstance(key, tuple) and _LOOSE_SHUFFLE.search(key[0])}
+    # One that was persisted keeps its name, but no longer waits at a barrier.
+    if not (loose := {key for key in loose if "barrier" in str(get_dependencies(graph, key))}):
+        return set()
+    # What every partition depends on is a statistic or a small table, and does not place a row.
+    keys = list(flatten(values.__dask_keys__()))
+    first, last = (cull(graph, [key])[0].keys() for key in (keys[0], keys[-1]))
+    return {key[0] for key in loose & (first - last if values.npartitions > 1 else first)}
 
 
 def _is_partitionwise(frame: Any) -> bool:
@@ -172,7 +208,3 @@ def _joined(rows: slice, *pieces: Any) -> Any:
 
 def _length(piece: Any) -> int:
     return int(piece.shape[0])
-
-
-def _together(*values: Any) -> tuple[Any, ...]:
-    return values

@@ -83,8 +83,8 @@ def read_targets(y: Any, rows: int) -> Array:
     return values
 
 
-def read_labels(y: Any, rows: int) -> tuple[Array, Array]:
-    """The sorted classes, and each row's position among them."""
+def read_labels(y: Any, rows: int, view: bool = False) -> tuple[Array, Array]:
+    """The sorted classes, and each row's position among them, which with `view` may be y."""
     values = _as_array(y, rows)
     if values.ndim != 1:
         values = column_or_1d(values, warn=True)
@@ -94,7 +94,8 @@ def read_labels(y: Any, rows: int) -> tuple[Array, Array]:
         classes, labels = _object_labels(values)
     elif values.dtype.kind in "biu" and 0 <= values.min() <= values.max() < 2**16:
         present = np.bincount(codes := values.astype(np.intp, copy=False)) > 0
-        return np.flatnonzero(present).astype(values.dtype), (np.cumsum(present) - 1).take(codes)
+        labels = codes if view and present.all() else (np.cumsum(present) - 1).take(codes)
+        return np.flatnonzero(present).astype(values.dtype), labels
     else:
         classes = np.unique(values)
         labels = np.searchsorted(classes, values)

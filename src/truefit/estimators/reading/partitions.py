@@ -12,7 +12,7 @@ from truefit.design.outline import Outline
 from truefit.errors import InputError
 from truefit.estimators.reading import inputs
 from truefit.estimators.reading.census import Census, Numbered
-from truefit.estimators.reading.chunks import Chunks
+from truefit.estimators.reading.chunks import Chunk, source_of
 from truefit.losses import Loss
 from truefit.problem import Data
 from truefit.problem.partitioned import Part, Partitioned
@@ -46,9 +46,10 @@ class Encoder:
     def labels(self, one: Numbered) -> Array:
         if self.codes is None:
             return np.zeros(one.rows, np.uint8)
-        classes, labels = inputs.read_labels(one.chunk.y, one.rows)
+        classes, labels = inputs.read_labels(one.chunk.y, one.rows, view=True)
         try:
-            return np.array([self.codes.places[name] for name in classes.tolist()]).take(labels)
+            places = [self.codes.places[name] for name in classes.tolist()]
+            return np.array(places, np.min_scalar_type(len(self.codes.places))).take(labels)
         except KeyError:
             raise InputError("its loader gave other labels than it did before.") from None
 
@@ -85,10 +86,9 @@ class First(NamedTuple):
 class ChunkReader:
     """Reads chunks for `model`, and sets what that learns from X and y."""
 
-    def __init__(self, model: "LinearModel", chunks: Chunks) -> None:
+    def __init__(self, model: "LinearModel", given: Chunk) -> None:
         self._model, self._classes = model, hasattr(model, "class_weight")
-        source = chunks.source
-        self._source = source.map(Numbered.of, range(len(source)))
+        self._source = source_of(given, Numbered.of)
 
     def read_columns(self, _: Any) -> Any:
         """Gives this reader, which can find an unusable cell as a design does."""

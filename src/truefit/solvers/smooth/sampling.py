@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 from truefit.arrays import Array
-from truefit.problem import Data, Problem
+from truefit.problem import Problem
 from truefit.solvers.result import Goal, Solution
 
 Solve = Callable[[Problem, Goal], Solution]
@@ -18,7 +18,7 @@ Solve = Callable[[Problem, Goal], Solution]
 def sample_size(problem: Problem) -> int:
     """Zero where a sample would say too little, or save too little."""
     data, loss = problem.data, problem.loss
-    if data.entries < 2**17 or not data.resident or loss.quadratic or loss.stiffness:
+    if data.entries < data.least_sampled or loss.quadratic or loss.stiffness:
         return 0
     size = min(data.rows // 10, 20_000 * data.width)
     return size if size >= max(20 * loss.outputs, 8 * data.width * max(1, loss.outputs / 5)) else 0
@@ -26,10 +26,7 @@ def sample_size(problem: Problem) -> int:
 
 def from_a_sample(solve: Solve, problem: Problem, goal: Goal) -> Array | None:
     data, size = problem.data, sample_size(problem)
-    # One row from each stretch, so that neither sorted nor periodic rows can mislead.
-    offsets = np.random.default_rng(goal.seed).random(size)
-    chosen = ((np.arange(size) + offsets) * (data.rows / size)).astype(np.intp) % data.rows
-    if not (rows := _apart(data, chosen)).total_weight:
+    if not (rows := data.sample(size, goal.seed)).total_weight:
         return None
     penalty = problem.penalty.scaled(rows.total_weight / data.total_weight)
     small = Problem(rows, problem.loss, penalty)
@@ -40,12 +37,7 @@ def from_a_sample(solve: Solve, problem: Problem, goal: Goal) -> Array | None:
     if not found.certificate.converged:
         return None
     # The sample may nearly separate the classes where all rows do not. Other rows will tell.
-    others = _apart(data, (chosen[:: -(-size // 4000)] + 1) % data.rows)
+    others = data.sample(min(size, 4000), goal.seed + 1)
     check = Problem(others, problem.loss, penalty)
     useful = others.total_weight and check.evaluate(found.coef).loss < check.null_loss
     return found.coef if useful else None
-
-
-def _apart(data: Data, rows: Array) -> Data:
-    some = data.subset(rows)
-    return Data(some.design, some.y, some.weights)
