@@ -77,11 +77,12 @@ def test_partitions_that_are_empty_uneven_of_one_class_or_lack_a_level(client):
     model = tf.LogisticRegression().fit(lazy.drop(columns="label"), lazy.label)
     expected = tf.LogisticRegression().fit(frame.drop(columns="label"), frame.label)
     assert_same_fit(model, expected)
-    for method in ("predict", "predict_proba"):
-        lazily = getattr(model, method)(lazy.drop(columns="label"))
-        assert isinstance(lazily, da.Array)
-        at_once = getattr(model, method)(frame.drop(columns="label"))
-        assert lazily.compute() == pytest.approx(at_once, rel=1e-13)  # BLAS rounds by block
+    rows, lazy = frame.drop(columns="label"), lazy.drop(columns="label")
+    assert isinstance(model.predict(lazy), da.Array)
+    assert np.array_equal(model.predict(lazy).compute(), model.predict(rows))
+    np.testing.assert_allclose(
+        model.predict_proba(lazy).compute(), model.predict_proba(rows), 1e-13
+    )
 
 
 def test_without_a_cluster_the_partitions_are_streamed():
