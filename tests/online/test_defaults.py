@@ -15,6 +15,7 @@ from sklearn.utils.estimator_checks import (
     check_dataframe_column_names_consistency,
     check_estimator,
 )
+from threadpoolctl import threadpool_limits
 
 import truefit as tf
 
@@ -75,11 +76,39 @@ def test_rescaled_steps_minimise_the_objective_in_raw_units(kind, classes, ratio
     assert (model.coef_[..., 2] == 0).all() == (ratio > 0)
 
 
-def test_rare_words_under_a_penalty_settle_in_five_passes():
+def documents():
     random = np.random.default_rng(0)
     owners, drawn = np.arange(4000).repeat(30), (20_000 ** random.random(120_000)).astype(int)
     X = TfidfTransformer().fit_transform(sp.csr_array((np.ones(120_000), (owners, drawn))))
-    y = X @ random.standard_normal(X.shape[1]) + 0.3 * random.standard_normal(4000) > 0
+    return X, X @ random.standard_normal(X.shape[1]) + 0.3 * random.standard_normal(4000) > 0
+
+
+@pytest.mark.parametrize("price", [False, True])
+def test_a_weakly_penalised_hinge_on_words_comes_near_its_optimum(price):
+    X, y = documents()
+    if price:
+        X = sp.hstack([X, np.random.default_rng(1).normal(5e4 + 5e3 * y, 1e4)[:, None]])
+    values = [
+        np.maximum(1 + (1 - 2 * y) * m.fit(X, y).decision_function(X), 0).mean()
+        + 0.5e-4 * np.square(m.coef_).sum()
+        for m in (tf.SGDClassifier(), tf.LinearSVC(loss="hinge", C=1e4 / 4000))
+    ]
+    assert values[0] < 1.02 * values[1]
+
+
+@pytest.mark.parametrize("store", [np.array, sp.csr_array])
+def test_passes_end_near_the_optimum_whatever_the_threads(store):
+    X, y = sample(0, rows=20_000, columns=60, classes=2)
+    with threadpool_limits(2):
+        models = [tf.SGDClassifier("log_loss", n_jobs=n).fit(store(X), y) for n in (1, 2)]
+    assert models[0].loss_history_ == models[1].loss_history_
+    models.append(tf.LogisticRegression(C=0.5).fit(X, y))
+    _, found, best = (objective("logistic", X, y, m.coef_, m.intercept_, l2=2) for m in models)
+    assert found < 1.002 * best
+
+
+def test_rare_words_under_a_penalty_settle_in_five_passes():
+    X, y = documents()
     values = [
         np.logaddexp(0, (1 - 2 * y) * m.fit(X, y).decision_function(X)).mean()
         + 0.5e-3 * np.square(m.coef_).sum()

@@ -133,8 +133,8 @@ class OnlineModel(LinearModel):
                 f"{type(self).__name__} diverged: its steps are too long for these columns. Lower "
                 "eta0, or leave eta0 and learning_rate unset for a step that suits the data."
             ) from None
-        raw = descent.raw()
-        self._assign_raw(raw if self.fit_intercept else raw[:, :-1])
+        coef, intercepts = descent.raw()
+        self._assign(coef, intercepts if self.fit_intercept else np.zeros(len(coef)))
         self.state_ = descent.state
         self.n_iter_, self.t_ = len(history.losses), int(descent.state.steps.max()) + 1
         self._record(history)

@@ -110,6 +110,8 @@ def descend(
             share /= 1 + share * steps.damping * (reach + steps.intercept_ease)
             for k in range(width):
                 pushes[member, k] = -outputs[SLOPES, k] * share
+        if stages == SCORE:
+            continue
         if stages & SHRINK:
             step /= 1 + step * steps.usual
             outputs[CLOCK, OWED] += step * steps.l1
@@ -143,7 +145,9 @@ def descend(
 @part
 def _step_size(steps: Steps, t: float) -> float:
     age, power = 1 + t / steps.horizon, steps.power
-    return steps.first / (1.0 if power == 0 else np.sqrt(age) if power == 0.5 else age**power)
+    if power == 0 or power == 1:
+        return steps.first / (age if power else 1.0)
+    return steps.first / (np.sqrt(age) if power == 0.5 else age**power)
 
 
 @part

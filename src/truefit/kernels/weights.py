@@ -25,9 +25,11 @@ from truefit.kernels.jit import bare_kernel, by_class, part
 from truefit.kernels.lanes import (
     LANES,
     add,
+    aligned,
     load,
     load_double,
     multiply,
+    prefetch,
     spread_double,
     store,
     store_some,
@@ -110,8 +112,9 @@ class Shift(NamedTuple):
 class ScatteredWeights(NamedTuple):
     """Columns × outputs, so that an entry reads one cache line.
 
-    If `ease` is empty, a column's is its group's level. `places` is room for a row's columns and
-    their groups.
+    If `ease` is empty, a column's is its group's level. Columns that are `alike` have no ease and
+    one group, whose factors are then applied once to a row. `places` is room for a row's columns
+    and their groups.
     """
 
     weights: Array
@@ -120,7 +123,7 @@ class ScatteredWeights(NamedTuple):
     factors: Array
     row: Array
     ease: Array
-    grouped: bool
+    alike: bool
     group: Array
     shift: Shift
     places: Array
@@ -128,44 +131,55 @@ class ScatteredWeights(NamedTuple):
     def read(self, rows, row):
         (start, stop), shift = span(rows, row), self.shift
         count = shifted = len(shift.by)
-        reach = first = 0.0
+        squares = first = 0.0
         for at in range(shifted):
-            self.row[VALUES, at] = -shift.by[at]
+            self.places[0, at], self.row[VALUES, at] = shift.columns[at], -shift.by[at]
         for at in range(start, stop):
             column, value = entry(rows, row, at)
             if shifted and shift.slot[column] >= 0:
                 self.row[VALUES, np.uint32(shift.slot[column])] += value
                 continue
-            size, term = _keep(self, np.uint64(count), column, value)
-            count, reach, first = count + 1, reach + size, first + term
-        for slot in range(shifted):
-            size, term = _keep(self, np.uint64(slot), shift.columns[slot], self.row[VALUES, slot])
-            reach, first = reach + size, first + term
+            self.places[0, np.uint64(count)], self.row[VALUES, np.uint64(count)] = column, value
+            count, squares = count + 1, squares + value * value
+            first += value * self.weights[column, 0]  # which also fetches the others
+        if self.alike:
+            for at in range(shifted):
+                squares += self.row[VALUES, at] ** 2
+                first += self.row[VALUES, at] * self.weights[self.places[0, at], 0]
+            reach, scale, seen = squares * self.factors[LEVEL, 0], self.factors[SHRUNK, 0], VALUES
+        else:
+            (reach, first), scale, seen = _one_by_one(self, count), 1.0, SEEN
         outputs = self.weights.shape[1]
-        for k in range(1, outputs, LANES):
+        for k in range(0, outputs * (outputs > 1), LANES):
             sums = spread_double(0.0)
             for at in range(count):
                 weights = load_double(self.weights, (self.places[0, at], k), outputs - k)
-                sums = add(sums, multiply(spread_double(self.row[SEEN, at]), weights))
-            store(self.row, (SCORES, k - 1), sums)
-        return count, reach, first
+                sums = add(sums, multiply(spread_double(self.row[seen, at]), weights))
+                if len(self.sums):
+                    prefetch(self.sums, (self.places[0, at], k))
+            store(self.row, (SCORES, k), multiply(sums, spread_double(scale)))
+        return count, reach, first * scale
 
     def score(self, count, k):
-        return self.row[SCORES, k - 1]
+        return self.row[SCORES, k]
 
     def push(self, count, by, averaged):
-        for k in range(0, len(by), LANES):
-            left = len(by) - k
-            pushes = load_double(by, (k,), left)
+        factors, moves, times = self.factors, MOVED, TIMED
+        moved = timed = 1.0
+        if self.alike:
+            moved, moves, times = factors[LEVEL, 0] * factors[INVERSE, 0], VALUES, VALUES
+            timed = moved * factors[SUMMED, 0]
+        else:
             for at in range(count):
-                cell, group = (np.intp(self.places[0, at]), k), self.places[1, at]
-                moved = self.row[VALUES, at] * self.row[EASES, at] * self.factors[INVERSE, group]
-                _add_some(self.weights, cell, left, moved, pushes, by[k])
-                if averaged:
-                    timed = -moved * self.factors[SUMMED, group]
-                    _add_some(self.sums, cell, left, timed, pushes, by[k])
+                group = self.places[1, at]
+                move = self.row[VALUES, at] * self.row[EASES, at] * factors[INVERSE, group]
+                self.row[MOVED, at], self.row[TIMED, at] = move, move * factors[SUMMED, group]
+        _scatter(self, self.weights, moved, moves, count, by)
+        _scatter(self, self.sums, -timed, times, count * averaged, by)
 
     def locate(self, at, k):
+        if self.alike:
+            return (self.places[0, at], k), np.uint32(0), self.factors[LEVEL, 0]
         return (self.places[0, at], k), self.places[1, at], self.row[EASES, at]
 
     def fold(self):
@@ -180,6 +194,13 @@ class ScatteredWeights(NamedTuple):
 Weights = DenseWeights | ScatteredWeights
 
 read, score, push, locate, _fold_all = map(by_class, ("read", "score", "push", "locate", "fold"))
+
+
+def with_own_room(held: Weights) -> Weights:
+    """The same weights, for another thread to read rows with."""
+    if isinstance(held, ScatteredWeights):
+        held = held._replace(places=held.places.copy())
+    return held._replace(row=aligned(*held.row.shape))
 
 
 @part
@@ -197,25 +218,35 @@ def _add_row(to: Array, k: int, factor: float, row: Array, which: int, count: in
 
 
 @part
-def _add_some(
-    to: Array, cell: tuple[int, int], left: int, factor: float, lanes: Any, first: float
+def _scatter(
+    held: ScatteredWeights, to: Array, factor: float, which: int, count: int, by: Array
 ) -> None:
-    if left == 1:
-        to[cell] += factor * first
-    else:
-        more = multiply(spread_double(factor), lanes)
-        store_some(to, cell, left, add(load_double(to, cell, left), more))
+    if len(by) == 1:
+        factor *= by[0]
+        for at in range(count):
+            to[held.places[0, at], 0] += factor * held.row[which, at]
+        return
+    for k in range(0, len(by), LANES):
+        left = len(by) - k
+        pushes = multiply(spread_double(factor), load_double(by, (k,), left))
+        for at in range(count):
+            cell = np.intp(held.places[0, at]), k
+            more = multiply(spread_double(held.row[which, at]), pushes)
+            store_some(to, cell, left, add(load_double(to, cell, left), more))
 
 
 @part
-def _keep(held: ScatteredWeights, at: int, column: int, value: float) -> tuple[float, float]:
-    """Returns the entry's terms in the reach and in the first score."""
-    group = held.group[column] if held.grouped else np.uint32(0)
-    ease = held.ease[column] if len(held.ease) else held.factors[LEVEL, group]
-    seen = value * held.factors[SHRUNK, group]
-    held.places[0, at], held.places[1, at] = column, group
-    held.row[VALUES, at], held.row[EASES, at], held.row[SEEN, at] = value, ease, seen
-    return value * value * ease, seen * held.weights[column, 0]
+def _one_by_one(held: ScatteredWeights, count: int) -> tuple[float, float]:
+    """Look up each entry's group and ease. Returns the reach and the first score."""
+    reach = first = 0.0
+    for at in range(count):
+        column, value = held.places[0, at], held.row[VALUES, at]
+        group = np.uint32(0) if len(held.ease) else held.group[column]
+        ease = held.ease[column] if len(held.ease) else held.factors[LEVEL, group]
+        seen = value * held.factors[SHRUNK, group]
+        held.places[1, at], held.row[EASES, at], held.row[SEEN, at] = group, ease, seen
+        reach, first = reach + value * value * ease, first + seen * held.weights[column, 0]
+    return reach, first
 
 
 @part

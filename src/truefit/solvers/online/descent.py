@@ -26,8 +26,6 @@ from truefit.solvers.online.state import OnlineState
 from truefit.solvers.online.steps import NEVER, Plan, StepChoice
 from truefit.solvers.online.team import Team
 
-SHARED_ENTRIES = 2**19  # below this, a pass is not worth a second thread
-
 
 class Diverged(ArithmeticError):
     """The steps were too long."""
@@ -84,6 +82,10 @@ class Descent:
         self._penalty = plan.l1 * sizes + (plan.l2 * squares / 2 if plan.l2 else 0.0)
         return value + float(at_start if whole else self._penalty), pushed
 
+    def objective(self) -> float:
+        """Where the last pass ended."""
+        return self._mean_loss(self._teams, self.rows) + float(self._penalty)
+
     def shorten(self, factor: float) -> None:
         self.cut *= factor
         for team in self._teams:
@@ -101,10 +103,9 @@ class Descent:
 
     def mean_loss(self, state: OnlineState, rows: Array) -> float:
         """That of a state's model on some rows."""
-        still = self.steps._replace(first=0.0, batch=1, l1=0.0, damping=0.0, average_from=NEVER)
         fresh = OnlineState.start(self.loss.outputs, state.shift, 0)
-        teams = self._form_teams(replace(fresh, weights=self._model(state)))
-        value = _together(teams, rows, still)[0]
+        weights = np.column_stack(self._model(state))
+        value = self._mean_loss(self._form_teams(replace(fresh, weights=weights)), rows)
         if not np.isfinite(value) and not self._finite(rows):
             raise NotFinite
         return value
@@ -114,22 +115,24 @@ class Descent:
         count, weight, _, squares = self.state.totals
         return float((weight * self.loss.outputs if self.loss.classes else squares) / count)
 
-    def raw(self) -> Array:
-        """The model for the user's columns, with the intercept last."""
-        model = self._model(self.state)
-        model[:, -1] -= model[:, :-1] @ self.state.shift
-        return model
+    def raw(self) -> tuple[Array, Array]:
+        """The coefficients and the intercepts for the user's columns."""
+        coef, intercepts = self._model(self.state)
+        return coef, intercepts - coef @ self.state.shift
 
-    def _model(self, state: OnlineState) -> Array:
-        if self.plan.average_from < NEVER and state.averaged.all():
-            return state.sums / state.averaged[:, None]
-        model = state.weights.copy()
+    def _model(self, state: OnlineState) -> tuple[Array, Array]:
+        counts = state.averaged * (self.plan.average_from < NEVER)
+        if counts.all():
+            return state.sums[:, :-1] / counts[:, None], state.sums[:, -1] / counts
+        coef, intercepts = state.weights[:, :-1].copy(), state.weights[:, -1].copy()
         if self.plan.l1:
-            pay_all(model, self.eases.columns, state.owed, state.paid)
-        if self.plan.average_from < NEVER:
-            counts = state.averaged[:, None]
-            np.divide(state.sums, counts, out=model, where=counts > 0)
-        return model
+            pay_all(coef, self.eases.columns, state.owed, state.paid)
+        for k in np.flatnonzero(counts):  # pairs of classes start their averages one by one
+            coef[k], intercepts[k] = state.sums[k, :-1] / counts[k], state.sums[k, -1] / counts[k]
+        return coef, intercepts
+
+    def _mean_loss(self, teams: list[Team], rows: Array) -> float:
+        return sum(threads.parallel(lambda team: team.mean_loss(rows, self.steps), teams))
 
     def _form_teams(self, state: OnlineState) -> list[Team]:
         """One for each pair of classes, or else the outputs shared among the threads."""
@@ -141,8 +144,8 @@ class Descent:
                 Team(state, slice(k, k + 1), (row != 0)[labels], *shared)
                 for k, row in enumerate(signs)
             ]
-        work = len(self.rows) * (self.feed.design.row_entries + 16) * len(signs)
-        shares = min(threads.count(), len(signs)) if signs.size and work > SHARED_ENTRIES else 1
+        shared_out = signs.size and self.feed.repays_threads(len(self.rows), len(signs))
+        shares = min(threads.count(), len(signs)) if shared_out else 1
         # A scattered entry serves a cache line of outputs for the price of one.
         size = max(-(-len(signs) // shares), 1 if self.feed.design.dense else 8)
         spans = [slice(first, first + size) for first in range(0, len(signs), size)]

@@ -14,6 +14,7 @@ from truefit.kernels.weights import Shift
 
 COPIED_ENTRIES = 2**22  # up to here, a layout that kernels cannot read is converted once
 PIECE_ENTRIES = 2**19  # beyond it, so much at a time
+SHARED_ENTRIES = 2**19  # below this, a pass is not worth a second thread
 WINDOW = 8192
 
 
@@ -53,6 +54,9 @@ class Feed:
     def holds(self, batch: int) -> bool:
         """Whether a batch of this size can be read at once."""
         return self._whole is not None or batch == 1 or batch * self._entries <= PIECE_ENTRIES
+
+    def repays_threads(self, rows: int, outputs: int) -> bool:
+        return rows * (self._entries + 16) * outputs > SHARED_ENTRIES
 
     def pieces(self, order: Array, batch: int = 1) -> Iterator[tuple[Rows, Array, Array]]:
         """Whole batches at a time: a layout, the rows to read in it, and their places in X."""

@@ -15,7 +15,6 @@ from truefit.kernels import descent
 from truefit.solvers.online.feed import PIECE_ENTRIES, Feed
 
 SAMPLE_ROWS = 101
-INTERCEPT_SHARE = 0.02  # of a row's reach; a lone column of ones would lag behind wide rows
 
 
 class Eases(NamedTuple):
@@ -65,15 +64,15 @@ def measure(feed: Feed, rows: Array) -> Array:
 
 
 def shared_size(sizes: Array, rows: float, floor: float) -> float:
-    """The mean square of the rare columns that the L2 penalty bends more than the rows do, if they
-    hold much of X, as words do. Otherwise zero. `floor` stands for that penalty.
+    """The mean square of the rare columns that the L2 penalty bends about as much as the rows do,
+    if they hold much of X, as words do. Otherwise zero. `floor` stands for that penalty.
 
-    Such columns all have the penalty's curvature, so they are best served by one ease.
+    Such columns all have about the penalty's curvature, so they are best served by one ease.
     """
     counts, squares, _ = sizes
-    ruled = (squares < floor * rows) & (20 * counts < rows)
+    ruled = (squares < 10 * floor * rows) & (20 * counts < rows)
     entries, total = counts @ ruled, squares @ ruled
-    felt = 4 * floor * rows > total / rows  # within about a pass
+    felt = 40 * floor * rows > total / rows  # within the passes of a fit
     return float(total / entries) if felt and 3 * entries > counts.sum() else 0.0
 
 
@@ -86,8 +85,8 @@ def eases(sizes: Array, rows: float, floor: float, shared: float) -> tuple[Array
     typical = np.divide(squares, counts, out=np.ones(len(counts)), where=squares > 1e-280)
     if not floor:
         return 1 / typical, np.zeros(len(counts), np.uint32), np.ones(1)
-    if shared:
-        typical = np.where((squares < floor * rows) | (typical < shared), shared, typical)
+    if shared:  # by all but the columns that would then add more to a row's reach than a word does
+        typical = np.maximum(shared, squares / rows)
     typical += floor
     powers = (typical.view(np.int64) + (2 << 52)) >> 53  # half the exponent, which is biased
     present = np.bincount(powers) > 0

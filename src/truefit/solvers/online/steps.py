@@ -16,6 +16,7 @@ from truefit.solvers.online.state import OnlineState
 
 NEVER = 2**62
 BOLDNESS = 3.0  # a classifier's loss is mostly flatter than its bound, and damping keeps it safe
+INTERCEPT_SHARE = 0.02  # of a row's reach; a lone column of ones would lag behind wide rows
 HORIZON = 10.0  # the automatic step starts to fall after so many steps for each entry of a row
 
 
@@ -52,21 +53,23 @@ class StepChoice:
         plan, (eases, reach) = self._plan, self._eases(design.dense)
         batch, automatic = min(plan.batch, len(rows)), plan.first is None
         first, horizon, power = plan.first, plan.horizon, plan.power
+        damping = float(automatic)
         if first is None:
             share = self._share(design, rows, batch, eases, reach)
             bold = BOLDNESS if plan.batch == 1 and self._classes else 1.0
             decay = plan.l2 * eases.levels.max()
             first = 1 / (self._steepness * reach * share / bold + decay)
             if horizon is None and self._shared:  # it soon falls as the penalty's curvature asks
-                first, horizon, power = 4 * first, 1.5 / (4 * first * decay), 1.0
+                first, horizon, power = 4 * first, 1.2 / (4 * first * decay), 1.0
+                damping /= 1 if plan.rule.give else bold  # a bounded slope cannot explode
             elif horizon is None:
                 horizon = HORIZON * (1 + float(self._state.sizes[0].sum()) / self._rows * share)
         return eases, Steps(
             first=float(first),
             horizon=float(horizon or 1),
             power=power,
-            damping=float(self._bend) if automatic else 0.0,
-            usual=float(self._steepness * reach / batch) if automatic else 0.0,
+            damping=float(damping * self._bend),
+            usual=float(damping * self._steepness * reach / batch),
             batch=batch,
             average_from=plan.average_from,
             l1=plan.l1,
@@ -95,7 +98,8 @@ class StepChoice:
         if dense and len(levels) > 1:
             group, levels = np.arange(width, dtype=np.uint32), ease
         reach = float(ease @ state.sizes[1]) / self._rows
-        own = 1 + scaling.INTERCEPT_SHARE * reach * plan.rescale
+        # Steps that suit the penalty's slight curvature would shake the intercept.
+        own = 1 + INTERCEPT_SHARE / (4 if self._shared else 1) * reach * plan.rescale
         by_group = bool(plan.l2) or not plan.rescale
         plain = not (plan.rescale or plan.first is None or state.shift.any())
         ease = np.append(ease, own * plan.intercept)

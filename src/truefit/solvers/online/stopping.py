@@ -10,7 +10,7 @@ from truefit.arrays import Array
 from truefit.kernels.rules import LOGISTIC, MISTAKE
 from truefit.solvers.online.descent import Descent, Diverged
 
-JUDGED_STEPS = 1000  # fewer say too little to cut the step by
+JUDGED_STEPS = 500  # fewer say too little to cut the step by
 MOST_JUDGED = 20  # passes
 CUT = 0.5
 SMALL_LOSS = 0.1  # on classes that separate, a loss falls for ever by shares of less than this
@@ -68,7 +68,9 @@ def run(descent: Descent, stopping: Stopping) -> History:
             break
         if stopping.tol is None or count % span:
             continue
-        value = sum(judged[-span:]) / span
+        # Losses met before their steps fall with every cut, even if the weights get no better.
+        afresh = cutting and stopping.held_out is None
+        value = descent.objective() if afresh else sum(judged[-span:]) / span
         least = SMALL_LOSS * problems if classifies else 1e-11 * judged[0]
         stalls = 0 if best - value > stopping.tol * max(value, least) else stalls + 1
         best = min(best, value)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from truefit import threads
 from truefit.arrays import Array
 from truefit.kernels import descent
 from truefit.kernels.descent import CLOCK, INTERCEPTS, OWED, TAKEN, THEIR_SUMS, Examples, Steps
@@ -20,6 +21,7 @@ from truefit.kernels.weights import (
     ScatteredWeights,
     Weights,
     fold,
+    with_own_room,
 )
 from truefit.solvers.online.feed import Feed
 from truefit.solvers.online.scaling import Eases
@@ -48,8 +50,7 @@ class Team:
             self._outputs[THEIR_SUMS, : self._size] = state.sums[outputs, -1]
         self._outputs[CLOCK, :2] = state.steps[outputs.start], state.owed[outputs.start]
         self._held = self._hold(state, eases)
-        examples = examples._replace(signs=examples.signs[outputs])
-        self._shared = examples, rule, self._held, self._outputs
+        self._task = examples._replace(signs=examples.signs[outputs]), rule
 
     def _hold(self, state: OnlineState, eases: Eases) -> Weights:
         levels, shift, longest = eases.levels, self._feed.shift, self._feed.longest
@@ -61,21 +62,37 @@ class Team:
         if shift is None:
             ease = self._arranged(eases.columns[None])[0]
             return DenseWeights(*common, ease, len(levels) > 1, eases.plain)
-        ease, places = (
+        ease, alike = (
             eases.columns[: 0 if eases.by_group else -1],
-            np.empty((2, longest), np.uint32),
+            eases.by_group and len(levels) == 1,
         )
-        return ScatteredWeights(*common, ease, len(levels) > 1, eases.group, shift, places)
+        places = np.empty((2, longest), np.uint32)
+        return ScatteredWeights(*common, ease, alike, eases.group, shift, places)
 
     def sweep(self, order: Array, steps: Steps) -> tuple[float, int, float, float]:
         """The mean loss, the mistakes, and then the sums of the weights' squares and sizes."""
-        order = order if self._rows is None else order[self._rows[order]]
-        total, pushed = 0.0, 0
+        order, total, pushed = self._among(order), 0.0, 0
         for call in self._calls(order, steps):
-            value, count = descent.descend(*call, *self._shared)
+            value, count = descent.descend(*call, *self._task, self._held, self._outputs)
             total, pushed = total + value, pushed + count
         squares, sizes = fold(self._held)
         return total / max(1, len(order)), pushed, squares, sizes
+
+    def mean_loss(self, rows: Array, steps: Steps) -> float:
+        """At the present weights, which threads can share as long as each has its own room."""
+        rows, steps = self._among(rows), steps._replace(batch=1)
+
+        def total(part: Array, held: Weights, outputs: Array) -> float:
+            rest = steps, descent.SCORE, np.empty((1, self._size)), *self._task, held, outputs
+            return sum(descent.descend(*piece, *rest)[0] for piece in self._feed.pieces(part))
+
+        if threads.count() == 1 or not self._feed.repays_threads(len(rows), self._size):
+            return total(rows, self._held, self._outputs) / max(1, len(rows))
+        sums = threads.parallel(
+            lambda part: total(part, with_own_room(self._held), self._outputs.copy()),
+            np.array_split(rows, threads.count()),
+        )
+        return sum(sums) / len(rows)
 
     def shorten(self, factor: float) -> None:
         """Cut the L1 debts with the step, since short steps could never repay them."""
@@ -92,15 +109,21 @@ class Team:
             state.sums[own, -1] = self._outputs[THEIR_SUMS, :size]
         state.steps[own], state.owed[own] = self._outputs[CLOCK, TAKEN], self._outputs[CLOCK, OWED]
 
+    def _among(self, rows: Array) -> Array:
+        return rows if self._rows is None else rows[self._rows[rows]]
+
     def _arranged(self, part: Array) -> Array:
         """A copy without the intercept."""
         if not part.size:
             return np.empty((0, 0))
-        if not self._dense:
-            return part[:, :-1].T.copy() if part.any() else np.zeros((self._width, len(part)))
-        padded = aligned(len(part), self._width)
-        padded[:, : self._width] = part[:, :-1]
-        return padded
+        if self._dense:
+            held = aligned(len(part), self._width)
+            held[:, : self._width] = part[:, :-1]
+            return held
+        held = aligned(1, part.size)[0, : self._width * len(part)].reshape(-1, len(part))
+        if part.any():  # pages that are never written take no time
+            held[:] = part[:, :-1].T
+        return held
 
     def _calls(self, order: Array, steps: Steps) -> Iterator[tuple[Any, ...]]:
         """For each call of the kernel: its piece of the rows, its steps, stages and pushes."""
