@@ -43,21 +43,30 @@ class Source(ABC):
 
 
 class Stream(Source):
-    """Each pass loads the parts again, and holds one at a time."""
+    """Each pass loads the parts again, and holds up to `at_once` of them, one for each thread."""
 
-    def __init__(self, loaders: Sequence[Callable[[], Any]], traffic: Traffic) -> None:
-        self._loaders, self.traffic = loaders, traffic
+    def __init__(
+        self, loaders: Sequence[Callable[[], Any]], traffic: Traffic, at_once: int = 1
+    ) -> None:
+        self._loaders, self.traffic, self._at_once = loaders, traffic, at_once
 
     def __len__(self) -> int:
         return len(self._loaders)
 
     def map(self, change: Callable[[Any, Any], Any], extras: Sequence[Any]) -> Source:
         pairs = zip(self._loaders, extras, strict=True)
-        return Stream([partial(_changed, change, *pair) for pair in pairs], self.traffic)
+        loaders = [partial(_changed, change, *pair) for pair in pairs]
+        return Stream(loaders, self.traffic, self._at_once)
 
     def total(self, work: Work) -> Terms:
         self.traffic.passes += 1
-        return add_up(work(load()) for load in self._loaders)
+        # With few parts, the threads do better to share each one.
+        lanes = min(self._at_once, threads.count()) if len(self) >= 2 * threads.count() else 1
+
+        def lane(first: int) -> Terms:
+            return add_up(work(load()) for load in self._loaders[first::lanes])
+
+        return add_up(threads.parallel(lane, range(lanes)))
 
     def one(self, number: int, work: Callable[[Any], Any]) -> Any:
         return work(self._loaders[number]())

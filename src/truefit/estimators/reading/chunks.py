@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from functools import partial
+from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -35,6 +36,7 @@ class Chunks:
     client : A `dask.distributed.Client`. With one, the loaders run once, on its workers, which
         keep the chunks. Without, each pass calls them in turn and holds one chunk at a time.
         With one, `loaders` may also be futures of chunks that the workers hold already.
+    at_once : Without a client, how many chunks threads may load and hold at the same time.
 
     Attributes
     ----------
@@ -42,9 +44,13 @@ class Chunks:
     traffic : That count, with the bytes of work sent to, and of sums received from, one worker.
     """
 
-    def __init__(self, loaders: Iterable[Callable[[], Any]], client: Any = None) -> None:
+    def __init__(
+        self, loaders: Iterable[Callable[[], Any]], client: Any = None, *, at_once: int = 1
+    ) -> None:
+        if not isinstance(at_once, Integral) or at_once < 1:
+            raise InputError(f"at_once must be a whole number of at least 1, not {at_once!r}.")
         self.traffic = Traffic()
-        self._loaders, self._client = list(loaders), client
+        self._loaders, self._client, self._at_once = list(loaders), client, at_once
         self._partitions: list[Any] | None = None  # futures, or tuples of delayed values
         self._source: Source | None = None
         if client is not None and self._loaders and all(map(_is_future, self._loaders)):
@@ -71,7 +77,8 @@ class Chunks:
     def _open(self, read: Callable[[Any, int], Any]) -> Source:
         """`read` of each chunk and its number. A cluster keeps them for the next fit."""
         if self._client is None:
-            return Stream(self._loaders, self.traffic).map(read, range(len(self._loaders)))
+            stream = Stream(self._loaders, self.traffic, self._at_once)
+            return stream.map(read, range(len(stream)))
         if self._source is None:
             from truefit.sources import cluster
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from truefit.model.streaming.budget import MB, Budget
-from truefit.model.streaming.workers import LANES
+from truefit.model.streaming.workers import CHUNKS_AT_ONCE, LANES
 from truefit.tables.columns import Column
 from truefit.tables.encoding import TextOptions
 from truefit.tables.pieces import Extent
@@ -25,7 +25,7 @@ _PIECE_COPIES = 4 * (LANES + 1)  # of a piece, as it is parsed and typed in each
 _DIGEST = 2000 * 100  # of one column
 _LEVEL = 600
 _NGRAM = 1200
-_CHUNK_ENTRY = 16 * 4, 50 * 4  # dense and sparse, with the chunks that are read ahead
+_CHUNK_ENTRY = 32, 100  # dense and sparse
 _TEXT_BYTE = {"chars": 300, "words": 100}
 _MATRIX_ORDER, _MATRIX_COPIES = 2000, 10
 _COEFFICIENT = 8 * 60
@@ -116,7 +116,7 @@ class Sizes:
 
     def chunk_rows(self, terms: Sequence[Term], entries: float, classes: int) -> int:
         sparse = any(term.storage == "sparse" for term in terms)
-        row = 200 + 50 * classes + entries * _CHUNK_ENTRY[sparse]
+        row = max(2, CHUNKS_AT_ONCE) * (100 + 25 * classes + entries * _CHUNK_ENTRY[sparse])
         return max(100, int(min(self.budget.room / 2, 1000 * MB) / row))
 
 

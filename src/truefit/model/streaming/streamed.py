@@ -47,12 +47,13 @@ class Encoded(NamedTuple):
 
 def _design(fresh: Sequence[Term], part: Part, encoded: Encoded) -> Any:
     """`fresh` are the first terms, which are encoded again on each pass."""
-    from truefit.design import hstack
+    from truefit.design import Dense, hstack
+    from truefit.design.columns import ColumnList
 
     names = {source.column for term in fresh for source in term.sources}
     rows = Rows({name: part.columns[name][encoded.span] for name in names}, len(encoded.y))
     dense = [term.encode(rows).T for term in fresh if term.storage == "dense"]
-    blocks = [np.concatenate(dense, dtype=np.float64).T] if dense else []
+    blocks = [Dense(ColumnList([column for block in dense for column in block]))] if dense else []
     blocks += [to_design(fresh[len(dense) :], rows)] if fresh[len(dense) :] else []
     return hstack(blocks + [encoded.X] * (encoded.X is not None))
 

@@ -20,6 +20,7 @@ from truefit.tables.pieces import Pieces
 from truefit.tables.table import Table
 
 LANES = min(pl.thread_pool_size(), 4)  # pieces that are worked on at once
+CHUNKS_AT_ONCE = pl.thread_pool_size()
 
 Kept = Any  # what stands for a value on disk or on a worker, or a tuple of those
 Work = Callable[[Any], Any]
@@ -90,17 +91,7 @@ class Local(Workers):
     def chunks(self, work: Work, kept: Sequence[Kept]) -> Any:
         from truefit import Chunks
 
-        ahead: dict[int, Future] = {}
-
-        def load(number: int) -> Any:
-            """The next chunk is read while this one is used."""
-            chunk = ahead.pop(number, None)
-            ahead.clear()
-            if number + 1 < len(kept):
-                ahead[number + 1] = self._pool.submit(_of_kept, work, kept[number + 1])
-            return chunk.result() if chunk else _of_kept(work, kept[number])
-
-        return Chunks([partial(load, number) for number in range(len(kept))])
+        return Chunks([partial(_of_kept, work, one) for one in kept], at_once=CHUNKS_AT_ONCE)
 
     def close(self) -> None:
         self._pool.shutdown(cancel_futures=True)
