@@ -1,5 +1,7 @@
 """Rows in chunks give the fit that they give in memory, in few passes and little memory."""
 
+import threading
+import time
 import tracemalloc
 from functools import partial
 
@@ -14,6 +16,7 @@ from sklearn.base import clone
 from sklearn.model_selection import KFold, PredefinedSplit, StratifiedKFold, TimeSeriesSplit
 
 import truefit as tf
+from truefit import threads
 from truefit.design import outline
 
 EVERY = MODELS | TUNED
@@ -214,6 +217,25 @@ def test_one_chunk_is_held_at_a_time():
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[2] < 1.2 * peaks[1]
+
+
+@pytest.mark.parametrize("name", ["ridge", "softmax", "tuned logistic"])
+def test_chunks_may_be_loaded_side_by_side(name, monkeypatch):
+    monkeypatch.setattr(threads._Process, "hold", lambda _: 2)
+    monkeypatch.setattr(threads._Process, "release", lambda _: None)
+    (model, classes), loading = EVERY[name], set()
+    X, y = sample(0, 300, classes=classes)
+
+    def load(rows):
+        loading.add(threading.get_ident())
+        time.sleep(1e-3)
+        return X[rows], y[rows]
+
+    loaders = [partial(load, slice(start, start + 60)) for start in range(0, 300, 60)]
+    expected = clone(model).fit(tf.Chunks(loaders))
+    assert len(loading) == 1
+    assert_same_fit(clone(model).fit(tf.Chunks(loaders, at_once=2)), expected, 1e-10)
+    assert len(loading) > 1
 
 
 def test_rows_that_are_not_aligned_are_not_copied():

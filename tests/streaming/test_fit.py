@@ -11,6 +11,7 @@ import pytest
 import truefit
 from truefit.errors import InputError
 from truefit.model.streaming import sizes, source
+from truefit.sources import Stream
 from truefit.tables.columns import read_columns
 from truefit.tables.pieces import Pieces
 from truefit.tables.reading import read_table
@@ -218,6 +219,14 @@ def test_text_is_parsed_once(shops_csv, monkeypatch):
     fit(shops_csv, "size", linear=True, memory=PLENTY)
     assert len(rows) > 5
     assert sum(rows[1:]) == 90_000  # after a look at the first piece
+
+
+@pytest.mark.parametrize(("target", "most"), [("sales", 2), ("size", 9)])
+def test_the_two_fits_take_few_passes(shops_csv, monkeypatch, target, most):
+    passes, total = [], Stream.total
+    monkeypatch.setattr(Stream, "total", lambda *given: passes.append(1) or total(*given))
+    assert fit(shops_csv, target, linear=True, memory=PLENTY).certificate_.converged
+    assert len(passes) <= most
 
 
 def test_a_table_too_large_for_memory_is_streamed_unasked(shops_csv, monkeypatch):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from math import isfinite
 from typing import Any, Self
 
@@ -28,6 +29,7 @@ class LinearModel(Summarised):
     warm_start: Any = False
     _strength_name = "alpha"
     _mean_loss = False  # whether alpha weighs against the mean of the loss, and not its sum
+    _in_passing = False  # whether only its coefficients are wanted, to guide a choice
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """X is an array, a sparse matrix, a data frame that may hold categories, or `Chunks`."""
@@ -75,7 +77,10 @@ class LinearModel(Summarised):
     def _solve(self, data: Data, loss: Loss) -> Solution:
         strength = inputs.read_strength(self._strength_name, getattr(self, self._strength_name))
         problem = self._problem(data, loss, strength)
-        return solve(problem, self._goal(), self._warm_start(problem))
+        goal, curved = self._goal(), not (loss.quadratic or loss.stiffness)
+        if self._in_passing and curved and problem.penalty.smooth and not data.resident:
+            goal = replace(goal, prove=False)  # which would take passes
+        return solve(problem, goal, self._warm_start(problem))
 
     def _penalty_shape(self, data: Data) -> PenaltyShape:
         return PenaltyShape.read(self, data.features.shape[1], self.l1_ratio, self._mean_loss)
@@ -90,7 +95,8 @@ class LinearModel(Summarised):
         self._assign_raw(data.raw(solution.coef) if solution.raw is None else solution.raw)
         self.n_iter_ = solution.certificate.iterations
         self._certify(solution)
-        self._inform(data, solution)
+        if not self._in_passing:
+            self._inform(data, solution)
 
     def _assign_raw(self, raw: Array) -> None:
         """From coefficients of the user's columns, with the intercept last if there is one."""

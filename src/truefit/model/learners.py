@@ -56,6 +56,7 @@ class Learner:
         if self.parameter and recipe.strength is not None:
             settings[self.parameter] = recipe.strength
         estimator = getattr(truefit, self.estimator)(**settings)
+        estimator._in_passing = settings.get("tol", 0) >= ROUGH
         if isinstance(near, Predictor) and "warm_start" in estimator.get_params():
             known, outputs = dict(near.weights()), len(near.intercept)
             coef = [known.get(term, np.zeros((term.width, outputs))) for term in recipe.terms]
