@@ -221,11 +221,15 @@ def test_text_is_parsed_once(shops_csv, monkeypatch):
     assert sum(rows[1:]) == 90_000  # after a look at the first piece
 
 
-@pytest.mark.parametrize(("target", "most"), [("sales", 2), ("size", 9)])
-def test_the_two_fits_take_few_passes(shops_csv, monkeypatch, target, most):
+@pytest.mark.parametrize(("target", "most"), [("sales", 2), ("size", 7)])
+def test_the_two_fits_of_a_long_table_take_few_passes(shops_csv, monkeypatch, target, most):
+    expected = fit(shops_csv, target, linear=True).summary().held_out.model
     passes, total = [], Stream.total
     monkeypatch.setattr(Stream, "total", lambda *given: passes.append(1) or total(*given))
-    assert fit(shops_csv, target, linear=True, memory=PLENTY).certificate_.converged
+    monkeypatch.setattr("truefit.problem.partitioned.DEAR_ENTRIES", 0)
+    model = fit(shops_csv, target, linear=True, memory=PLENTY)
+    assert model.certificate_.converged
+    assert model.summary().held_out.model == pytest.approx(expected, abs=2e-4)
     assert len(passes) <= most
 
 

@@ -78,8 +78,8 @@ class LinearModel(Summarised):
         strength = inputs.read_strength(self._strength_name, getattr(self, self._strength_name))
         problem = self._problem(data, loss, strength)
         goal, curved = self._goal(), not (loss.quadratic or loss.stiffness)
-        if self._in_passing and curved and problem.penalty.smooth and not data.resident:
-            goal = replace(goal, prove=False)  # which would take passes
+        if self._in_passing and curved and problem.penalty.smooth and data.dear:
+            goal = replace(goal, prove=False)
         return solve(problem, goal, self._warm_start(problem))
 
     def _penalty_shape(self, data: Data) -> PenaltyShape:

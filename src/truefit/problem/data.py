@@ -37,6 +37,7 @@ class Data:
 
     resident = True  # whether `design`, `y` and `weights` can be read whole
     least_sampled: float = 2**17  # entries, below which a pass over a sample saves too little
+    dear = False  # whether a pass costs so much that none is spent on more than `tol` asks
     largest_matrix = np.inf  # the order of the largest square sum that may be asked for
 
     def __init__(

@@ -23,6 +23,8 @@ from truefit.problem.data import Data, Moments, require_finite
 from truefit.problem.normal_equations import NormalEquations
 from truefit.sources import Source, lockstep
 
+DEAR_ENTRIES = 2**25
+
 
 class Part(NamedTuple):
     data: Data
@@ -133,6 +135,7 @@ class Partitioned(Data):
         self.tallies = tallies
         self.rows = sum(tally.rows for tally in tallies.values())
         self.entries = sum(tally.entries for tally in tallies.values())
+        self.dear = self.on_host and self.entries >= DEAR_ENTRIES
         features: Design = outline.of(self.rows, self.entries - intercept * self.rows)
         self.design = WithIntercept(features) if intercept else features
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable
 from functools import partial
-from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -47,7 +46,7 @@ class Chunks:
     def __init__(
         self, loaders: Iterable[Callable[[], Any]], client: Any = None, *, at_once: int = 1
     ) -> None:
-        if not isinstance(at_once, Integral) or at_once < 1:
+        if not isinstance(at_once, int | np.integer) or at_once < 1:
             raise InputError(f"at_once must be a whole number of at least 1, not {at_once!r}.")
         self.traffic = Traffic()
         self._loaders, self._client, self._at_once = list(loaders), client, at_once

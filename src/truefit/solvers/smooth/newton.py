@@ -65,7 +65,7 @@ def near_enough(problem: Problem, goal: Goal) -> float:
         return max(min(goal.tol, 1e-10 if problem.data.entries < SMALL else 1e-5), EPSILON)
     if problem.data.entries < SMALL:
         return max(min(goal.tol, 1e-8), EPSILON)
-    return (0.1 if problem.data.resident else 0.6) * min(goal.tol, 1e-5) ** 0.5
+    return (0.6 if problem.data.dear else 0.1) * min(goal.tol, 1e-5) ** 0.5
 
 
 def newton(
