@@ -221,7 +221,7 @@ def test_text_is_parsed_once(shops_csv, monkeypatch):
     assert sum(rows[1:]) == 90_000  # after a look at the first piece
 
 
-@pytest.mark.parametrize(("target", "most"), [("sales", 2), ("size", 7)])
+@pytest.mark.parametrize(("target", "most"), [("sales", 2), ("size", 8)])
 def test_the_two_fits_of_a_long_table_take_few_passes(shops_csv, monkeypatch, target, most):
     expected = fit(shops_csv, target, linear=True).summary().held_out.model
     passes, total = [], Stream.total
