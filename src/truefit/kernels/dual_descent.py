@@ -6,6 +6,15 @@ import numpy as np
 
 from truefit.arrays import Array
 from truefit.kernels.jit import bare_kernel, kernel, part
+from truefit.kernels.lanes import (
+    LANES,
+    add,
+    load_double,
+    multiply,
+    prefetch,
+    spread_double,
+    store_some,
+)
 from truefit.kernels.layouts import Rows, entry, span
 from truefit.kernels.order import AHEAD, fetch
 from truefit.kernels.rules import RowRule, dual_step, evaluate
@@ -40,9 +49,17 @@ def glide(
 
 
 @part
-def _fetch_ahead(rows: Rows, order: Array, place: int) -> None:
+def _fetch_ahead(
+    rows: Rows, y: Array, weights: Array, order: Array, state: DualState, place: int
+) -> None:
     last = len(order) - 1
-    fetch(rows, order[min(place + AHEAD, last)], order[min(place + 2 * AHEAD, last)], 0, 1)
+    soon = order[min(place + AHEAD, last)]
+    fetch(rows, soon, order[min(place + 2 * AHEAD, last)], 0, 1)
+    prefetch(y, (soon,))
+    prefetch(weights, (soon,))
+    prefetch(state.reach, (soon,))
+    prefetch(state.duals, (soon, 0))
+    prefetch(state.last_duals, (soon, 0))
 
 
 @bare_kernel
@@ -77,7 +94,7 @@ def sweep(
     objective = gap = largest = 0.0
     kept = 0
     for place in range(len(order)):
-        _fetch_ahead(rows, order, place)
+        _fetch_ahead(rows, y, weights, order, state, place)
         row = order[place]
         start, stop = span(rows, row)
         score = coef[-1]
@@ -117,33 +134,42 @@ def joint_sweep(
     objective = gap = largest = 0.0
     kept = 0
     for place in range(len(order)):
-        _fetch_ahead(rows, order, place)
+        _fetch_ahead(rows, y, weights, order, state, place)
         row = order[place]
         start, stop = span(rows, row)
-        own, weight, held = int(y[row]), weights[row], dual[row]
+        own, weight = int(y[row]), weights[row]
+        for k in range(0, classes, LANES):
+            sums = load_double(coef, (len(coef) - 1, k), classes - k)
+            for at in range(start, stop):
+                column, value = entry(rows, row, at)
+                more = load_double(coef, (np.intp(column), k), classes - k)
+                sums = add(sums, multiply(spread_double(value), more))
+            store_some(gains, (k,), classes - k, sums)
+        gains[own] -= 1
+        best, earned, rivals = gains[0], 0.0, 0
         for k in range(classes):
-            gains[k] = coef[-1, k] - (k == own)
-        for at in range(start, stop):
-            column, value = entry(rows, row, at)
-            for k in range(classes):
-                gains[k] += value * coef[column, k]
-        best, earned, rivals = gains.max(), 0.0, 0
+            best = max(best, gains[k])
+        give = 1 / max(weight * reach[row], 1e-100)
         for k in range(classes):
-            earned += held[k] * gains[k]
-            rivals += gains[k] >= best - 2 * leeway or held[k] + (k == own) > 0
-            rivals += 2 * (held[k] != last[row, k])
-            shares[k] = held[k] + (k == own) + (gains[k] - best) / max(weight * reach[row], 1e-100)
-        objective += weight * (best - gains[own] - 0.5 * (earned + held[own]))
+            held = dual[row, k]
+            earned += held * gains[k]
+            rivals += (gains[k] >= best - 2 * leeway) | (held + (k == own) > 0)
+            rivals += 2 * (held != last[row, k])
+            shares[k] = held + (k == own) + (gains[k] - best) * give
+        objective += weight * (best - gains[own] - 0.5 * (earned + dual[row, own]))
         gap += weight * abs(best - gains[own] - earned)
         order[kept] = row
-        kept += rivals > 1
+        if rivals <= 1:
+            continue
+        kept += 1
         _onto_simplex(shares)
+        shares[own] -= 1
         for k in range(classes):
-            push = weight * (held[k] - shares[k] + (k == own))
+            push = weight * (dual[row, k] - shares[k])
             if push == 0:
                 continue
             largest = max(largest, abs(push) * reach[row])
-            held[k] = shares[k] - (k == own)
+            dual[row, k] = shares[k]
             coef[-1, k] += push * ease[-1]
             for at in range(start, stop):
                 column, value = entry(rows, row, at)
@@ -154,7 +180,9 @@ def joint_sweep(
 @part
 def _onto_simplex(point: Array) -> None:
     """Raise a level until what stands above it sums to one (Michelot, 1986)."""
-    level, before = point.max() - 1, -1
+    level, before = point[0] - 1, -1
+    for value in point:
+        level = max(level, value - 1)
     for _ in range(len(point)):
         total, count = -1.0, 0
         for value in point:
