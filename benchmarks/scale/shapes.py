@@ -1,9 +1,10 @@
 """Whether the cap holds: tables of several shapes, at the least `--memory` that truefit accepts.
 
-python -m benchmarks.scale.shapes [--memory 800] [NAME ...]
+python -m benchmarks.scale.shapes [--memory 800] [--cold] [NAME ...]
 """
 
 import argparse
+import os
 import re
 import tempfile
 from pathlib import Path
@@ -34,12 +35,15 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", default=list(JOBS))
     parser.add_argument("--memory", type=int, default=1, help="the first cap to try, in MB")
+    parser.add_argument("--cold", action="store_true", help="compile the kernels in each fit")
     asked = parser.parse_args()
     print("| Table | File | `fit` cap | Peak | Time | `predict` cap | Peak | Time |")
     print("|---|--:|--:|--:|--:|--:|--:|--:|")
     for name in asked.names:
         shape, rows, suffix, options = JOBS[name]
         with tempfile.TemporaryDirectory() as folder:
+            if asked.cold:
+                os.environ["NUMBA_CACHE_DIR"] = str(Path(folder, "kernels"))
             path, model = write(Path(folder, name + suffix), shape, rows), Path(folder, "m")
             runs = (
                 at_least(asked.memory, "fit", path, "-t", "y", "-o", model, *options),

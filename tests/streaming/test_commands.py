@@ -245,18 +245,16 @@ def test_the_least_cap_that_a_refusal_names_is_enough_and_holds(model, shops_csv
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the peak from /proc")
-def test_the_cap_holds_in_a_first_run_that_compiles(shops_csv, tmp_path):
-    def fit(cap):
+def test_the_cap_holds_however_much_is_left_to_compile(shops_csv, tmp_path):
+    def fit(cap, *options):
         arguments = "fit", shops_csv, "-t", "size", "--drop", ",".join(OTHERS), "--memory", cap
-        return measured(*arguments, NUMBA_CACHE_DIR=str(tmp_path))
+        return measured(*arguments, *options, NUMBA_CACHE_DIR=str(tmp_path))
 
-    refusal = fit("10MB").stderr
-    assert "in the first run only" in refusal
-    least = int(re.search(r"at least (\d+)MB", refusal)[1])
-    result = fit(f"{least}MB")
-    assert result.returncode == 0
-    assert peak(result) <= least * 1e6
-    assert int(re.search(r"at least (\d+)MB", fit("10MB").stderr)[1]) <= least - 70
+    least = int(re.search(r"at least (\d+)MB", fit("10MB").stderr)[1])
+    for options in ([], ["--model", "lasso"]):  # with no kernel compiled, and then with some
+        result = fit(f"{least}MB", *options)
+        assert result.returncode == 0
+        assert peak(result) <= least * 1e6
 
 
 def test_a_cap_that_was_passed_is_owned_up_to(run, model, shops_csv, monkeypatch):

@@ -36,19 +36,6 @@ class _Cache(FunctionCache):
         with suppress(OSError):  # the disk is full
             super().save_overload(sig, data)
 
-    def is_filled(self) -> bool:
-        with suppress(Exception):
-            return bool(self._cache_file._load_index())  # empty once the source has changed
-        return False
-
-
-_caches: list[_Cache] = []
-
-
-def is_first_use() -> bool:
-    """Whether every kernel that is imported has yet to be compiled."""
-    return not any(cache.is_filled() for cache in _caches)
-
 
 def kernel(
     function: Callable[..., Any], *, reorder: bool = True, counted: bool = True
@@ -63,7 +50,6 @@ def kernel(
     )(function)
     with suppress(RuntimeError):  # there is nowhere to write a cache
         compiled._cache = _Cache(function)
-        _caches.append(compiled._cache)
     return compiled
 
 

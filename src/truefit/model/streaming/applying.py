@@ -88,7 +88,7 @@ def _apply(
         table = read_table(data, *reading)
         return work(table, options), table.notes
     linear = isinstance(model.predictor, Predictor) and model.predictor.link is None
-    libraries = costs.READING_LIBRARIES + (0 if linear else costs.FITTING_LIBRARIES)
+    libraries = costs.READING_LIBRARIES + (0 if linear else costs.KERNELS + costs.COMPILER)
     with Source.of(data, reading, limits, libraries) as source:
         sizes, held = source.sizes, source.sizes.extent.rows * width * _HELD_BYTES
         if held:

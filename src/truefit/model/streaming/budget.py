@@ -35,14 +35,13 @@ class Budget:
     used: int  # by the libraries, and by whatever else the process held at the start
     asked: bool
     earlier_peak: int
-    compiler: int  # the part of `used` that only a first run needs
 
     @classmethod
-    def of(cls, memory: str | float | None, to_load: int, compiler: int = 0) -> "Budget":
+    def of(cls, memory: str | float | None, to_load: int) -> "Budget":
         """`to_load` is what the libraries will take that they have not yet."""
         held = psutil.Process().memory_info().rss
         cap = held + int(_SHARE * free_memory()) if memory is None else read_size(memory)
-        return cls(cap, held + to_load + compiler, memory is not None, _peak(), compiler)
+        return cls(cap, held + to_load, memory is not None, _peak())
 
     @property
     def room(self) -> int:
@@ -57,19 +56,13 @@ class Budget:
             return
         limit = "--memory allows" if self.asked else "there is room for"
         fault = f"{job} needs at least {self.least(room)}, and {limit} {self.cap / MB:.0f}MB."
-        raise InputError(f"Too little memory: {fault}{self.first_run} {remedy}".strip())
-
-    @property
-    def first_run(self) -> str:
-        told = f" Compiling the solvers takes {self.compiler // MB}MB of it, in the first run only."
-        return told * bool(self.compiler)
+        raise InputError(f"Too little memory: {fault} {remedy}".strip())
 
     def confess(self) -> None:
-        """Warn if the cap was passed, as it can be where a later run compiles another solver."""
+        """Sizes are estimates, so warn if the cap was passed after all."""
         if self.asked and (peak := _peak()) > max(self.cap, self.earlier_peak):
             warnings.warn(
-                f"The process held {peak / MB:.0f}MB at its peak, which is more than --memory. "
-                "Compiling a solver, the first time that it is used, takes up to 80MB.",
+                f"The process held {peak / MB:.0f}MB at its peak, which is more than --memory.",
                 stacklevel=2,
             )
 

@@ -52,8 +52,7 @@ def prepared(data: Any, job: Job, limits: Limits) -> Iterator[Prepared]:
         return
     _check_model([learner for learner in job.learners if learner], job, limits)
     import_module("truefit.estimators")  # so that the budget counts it
-    compiler = costs.COMPILER * import_module("truefit.kernels.jit").is_first_use()
-    with Source.of(data, reading, limits, costs.FITTING_LIBRARIES, compiler) as source:
+    with Source.of(data, reading, limits, costs.KERNELS + costs.COMPILER) as source:
         yield _in_pieces(source, job, limits)
 
 
@@ -141,7 +140,7 @@ def _sample(found: Findings, source: Source, count: int) -> Part:
 
 def _account(source: Source, sampled: int, wanted: int) -> str:
     where = "on the cluster" if source.workers.remote else source.within
-    note = f"The table was read in pieces {where}.{source.sizes.budget.first_run}"
+    note = f"The table was read in pieces {where}."
     if sampled >= wanted:
         return note
     return (

@@ -15,8 +15,8 @@ from truefit.tables.encoding import TextOptions
 from truefit.tables.pieces import Extent
 from truefit.tables.terms.base import Term
 
-FITTING_LIBRARIES = 105 * MB  # compiled kernels, and what BLAS and Polars load on first use
-COMPILER = 80 * MB  # what compiling the kernels leaves behind, beyond loading them
+KERNELS = 105 * MB  # compiled ones, and what BLAS and Polars load on first use
+COMPILER = 55 * MB  # more for kernels that are not compiled yet, which any fit may meet
 READING_LIBRARIES = 110 * MB
 FEWEST_SAMPLED = 5000
 

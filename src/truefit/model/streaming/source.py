@@ -50,11 +50,9 @@ class Source(NamedTuple):
 
     @classmethod
     @contextmanager
-    def of(
-        cls, data: Any, reading: tuple, limits: Limits, to_load: int, compiler: int = 0
-    ) -> Iterator["Source"]:
+    def of(cls, data: Any, reading: tuple, limits: Limits, to_load: int) -> Iterator["Source"]:
         with stored(data, limits.scheduler) as path, hire(limits.scheduler) as workers:
-            budget = Budget.of(limits.memory, to_load, compiler)
+            budget = Budget.of(limits.memory, to_load)
             pieces = Pieces.of(path, *reading)
             yield cls(pieces, workers, Sizes(budget, pieces.extent(), workers.remote))
             budget.confess()
