@@ -25,7 +25,9 @@ def model_for(kind, l1, l2, weight, **options):
 def method(request, monkeypatch):
     """Force each way of solving the quadratic model, and screening."""
     if request.param == "columns":
-        monkeypatch.setattr(Costs, "prefers_gram", lambda *_, **__: False)
+        monkeypatch.setattr(Costs, "sweeps_for_a_gram", lambda *_: np.inf)
+        monkeypatch.setattr("truefit.solvers.l1.proximal.TINY", 0)
+        monkeypatch.setattr("truefit.solvers.choose.THIN", 0)
     if request.param == "screened":
         monkeypatch.setattr("truefit.solvers.choose.worth_screening", lambda _: True)
     return request.param

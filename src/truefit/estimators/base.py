@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager
 from math import isfinite
 from numbers import Integral
 from typing import Any, TypeVar
@@ -75,7 +75,7 @@ class Estimator(BaseEstimator):
         try:
             design = (read or self._read_first)(X)
             try:
-                with nullcontext() if self._is_tiny(design) else threads.managed(self.n_jobs):
+                with self._threads(design):
                     yield design
             except NotFinite:
                 raise inputs.unusable_cell(design, lambda: self.coef_names_.tolist()) from None
@@ -83,9 +83,8 @@ class Estimator(BaseEstimator):
             self.__dict__ = before
             raise
 
-    def _is_tiny(self, design: Design) -> bool:
-        """Whether the fit is too small for any thread to be woken, ours or those of BLAS."""
-        return False
+    def _threads(self, design: Design) -> AbstractContextManager[None]:
+        return threads.managed(self.n_jobs)
 
     def _read_first(self, X: Any) -> Design:
         """X for a new fit, whose columns are remembered."""

@@ -1,13 +1,14 @@
 """An estimator that is one linear problem: a loss, a penalty and its strength."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 from math import isfinite
 from typing import Any, Self
 
 import numpy as np
 
+from truefit import threads
 from truefit.arrays import Array
 from truefit.design import Design
 from truefit.estimators.base import Finish, as_they_are
@@ -37,8 +38,15 @@ class LinearModel(Summarised):
             self._keep(data, self._solve(data, loss))
         return self
 
-    def _is_tiny(self, design: Design) -> bool:
-        return isinstance(design, Design) and design.shape[0] * design.shape[1] <= 2**13
+    def _threads(self, design: Design) -> AbstractContextManager[None]:
+        if not isinstance(design, Design) or design.shape[0] * design.shape[1] > 2**13:
+            return super()._threads(design)
+        # No thread is worth waking, but BLAS would wake its own for a Hessian of many classes.
+        return (
+            threads.managed(1)
+            if self._strength_name == "C" or design.shape[1] > 32
+            else nullcontext()
+        )
 
     def _takes_chunks(self) -> bool:
         """Whether sums over the rows are all that it needs."""

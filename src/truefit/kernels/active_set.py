@@ -9,7 +9,7 @@ import numpy as np
 
 from truefit.arrays import Array
 from truefit.kernels.coordinates import Terms, add_scaled, proximal
-from truefit.kernels.jit import kernel
+from truefit.kernels.jit import bare_kernel, kernel, part
 
 
 class Support(NamedTuple):
@@ -23,12 +23,12 @@ class Support(NamedTuple):
     lift: Array
 
 
-@kernel
+@part
 def _is_inside(terms: Terms, at: int, coef: float) -> bool:
     return terms.lower[at] < coef < terms.upper[at] and (coef != 0 or terms.l1[at] == 0)
 
 
-@kernel
+@bare_kernel
 def _forward(root: Array, values: Array) -> None:
     """Solve root'·x = values, in place."""
     for row in range(len(values)):
@@ -36,7 +36,7 @@ def _forward(root: Array, values: Array) -> None:
         add_scaled(values[row + 1 :], -values[row], root[row, row + 1 :])
 
 
-@kernel
+@bare_kernel
 def _backward(root: Array, values: Array) -> None:
     for row in range(len(values) - 1, -1, -1):
         known, factors = values[row + 1 :], root[row, row + 1 :]
@@ -62,7 +62,7 @@ def _insert(gram: Array, support: Support, coordinate: int) -> None:
     support.size[0] += 1
 
 
-@kernel
+@bare_kernel
 def _remove(support: Support, position: int) -> None:
     """Drop a column of the factor, and rotate the rows below back into a triangle."""
     root, last = support.root, support.size[0] - 1

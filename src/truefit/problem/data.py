@@ -104,6 +104,13 @@ class Data:
     def norms(self) -> Array:
         return np.sqrt(self.moments.squares)
 
+    @property
+    def least_norms(self) -> Array:
+        """The norms if they are at hand, and otherwise a bound below them that takes no pass."""
+        if "moments" in vars(self) or not self.resident:
+            return self.norms
+        return np.append(np.zeros(self.width - 1), self.intercept * self.total_weight**0.5)
+
     @cached_property
     def variances(self) -> Array:
         sums, squares = self.moments

@@ -7,12 +7,12 @@ Any dual point u, one number for each score, bounds the optimum from below. With
 and no bracket is negative. The bound holds however u was found, so it needs no trust in a solver.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from truefit.arrays import EPSILON, Array, inner
+from truefit.arrays import Array, inner
 from truefit.problem.data import Data
 from truefit.problem.normal_equations import NormalEquations
 from truefit.problem.objective import PERFECT_FIT, Point, Problem
@@ -33,9 +33,14 @@ class Bound(NamedTuple):
     point: Point | None = None
 
 
-def duality_gap(problem: Problem, coef: Array, pairing: Pairing, keep: bool = False) -> Bound:
-    """The gap between `coef` and a dual point, in one pass over all rows in float64."""
-    loss = problem.loss
+def duality_gap(
+    problem: Problem, coef: Array, pairing: Pairing, keep: bool = False, enough: float = 0.0
+) -> Bound:
+    """The gap between `coef` and a dual point, in one pass over all rows in float64.
+
+    Allowing for rounding takes the columns' norms, which a gap that is small `enough` is spared.
+    """
+    loss, data = problem.loss, problem.data
 
     def terms(block: Data) -> tuple[float, float, float, float, Array, list[Array]]:
         scores, dual = pairing(block)
@@ -53,16 +58,17 @@ def duality_gap(problem: Problem, coef: Array, pairing: Pairing, keep: bool = Fa
             [dual] if keep else [],
         )
 
-    value, slack, dual_size, score_size, push, duals = problem.data.total(terms, coef.size)
-    for norms in _norms(problem):
+    def relative_gap(norms: Array) -> float:
         rounding = _rounding(norms, dual_size, score_size)
         (scale, *_), penalty_slacks = problem.penalty.slack(coef, -push, rounding)
-        if scale == 1 and penalty_slacks.sum() <= EPSILON * value + slack:
-            break
-    # The dual point is scaled to be feasible. The loss's slack is convex in it, and at zero is
-    # the loss itself.
-    gap = scale * slack + (1 - scale) * value + penalty_slacks.sum()
-    gap = problem.relative(gap, value + problem.penalty.value(coef))
+        # The dual point is scaled to be feasible. The loss's slack is convex in it, and at zero
+        # is the loss itself.
+        gap = scale * slack + (1 - scale) * value + penalty_slacks.sum()
+        return problem.relative(gap, value + problem.penalty.value(coef))
+
+    value, slack, dual_size, score_size, push, duals = data.total(terms, coef.size)
+    if (gap := relative_gap(data.least_norms if enough else data.norms)) > enough > 0:
+        gap = relative_gap(data.norms)
     return Bound(coef, float(gap), float(value), push, np.hstack(duals) if keep else None)
 
 
@@ -103,16 +109,6 @@ def least_squares_gaps(
     return gaps, np.hstack(duals) if keep else None
 
 
-def _norms(problem: Problem) -> Iterator[Array]:
-    """The columns' norms may take a pass. Zeros forgive no rounding, and are often enough."""
-    data = problem.data
-    if problem.penalty.smooth and "moments" not in vars(data):
-        norms = np.zeros(data.width)
-        norms[-1] = data.intercept * data.total_weight**0.5
-        yield norms
-    yield data.norms
-
-
 def _rounding(norms: Array, dual_size: Any, score_size: Any) -> Array:
     return (DUAL_ROUNDING * dual_size**0.5 + SCORE_ROUNDING * score_size**0.5) * norms
 
@@ -139,7 +135,12 @@ def balanced(data: Data, dual: Array) -> Array:
 
 
 def after_step(
-    problem: Problem, point: Point, step: Array, keep: bool = False, anchor: Point | None = None
+    problem: Problem,
+    point: Point,
+    step: Array,
+    tol: float,
+    keep: bool = False,
+    anchor: Point | None = None,
 ) -> Bound:
     """The gap at `point.coef + step`, for a step that minimises a quadratic model of the loss.
 
@@ -160,7 +161,7 @@ def after_step(
             kept[:, block.span] = change
         return change, dual
 
-    bound = duality_gap(problem, problem.penalty.move(point.coef, step), pairing, keep)
+    bound = duality_gap(problem, problem.penalty.move(point.coef, step), pairing, keep, tol)
     if loss.quadratic:  # the model is the loss, so this pass has also evaluated it
         return bound._replace(point=Point(bound.coef, bound.loss, bound.push, kept))
     return bound

@@ -36,7 +36,7 @@ class Hessian:
         self.point = point
         # Where a loss is flat no row may bend a direction, which must still get a finite step.
         stiffness = problem.loss.stiffness
-        self._damping = 1e-12 * stiffness * problem.data.moments.squares if stiffness else None
+        self.damping = 1e-12 * stiffness * problem.data.moments.squares if stiffness else None
 
     @cached_property
     def curvature(self) -> Curvatures:
@@ -59,8 +59,8 @@ class Hessian:
             curvature = self.curvature
             order = outputs * (width if columns is None else len(columns))
             (matrix,) = self.problem.data.total(terms, order**2)
-        if self._damping is not None:
-            damping = self._damping if columns is None else self._damping[columns]
+        if self.damping is not None:
+            damping = self.damping if columns is None else self.damping[columns]
             np.einsum("ii->i", matrix)[:] += np.tile(damping, outputs)
         return matrix
 
@@ -81,7 +81,7 @@ class Hessian:
         return self.problem.data.total(terms, step.size)[0] + self._damped(l2) * step
 
     def _damped(self, diagonal: Array) -> Array:
-        return diagonal if self._damping is None else diagonal + self._damping
+        return diagonal if self.damping is None else diagonal + self.damping
 
     def along(self, steps: Array) -> tuple[Array, Array]:
         """SH and SHS' of the loss, for flattened steps S.
@@ -100,15 +100,21 @@ class Hessian:
             return products.reshape(flat), changes.reshape(flat) @ pushed.reshape(flat).T
 
         products, energies = self.problem.data.total(terms, steps.size)
-        if self._damping is None:
+        if self.damping is None:
             return products, energies
-        damped = steps * np.tile(self._damping, outputs)
+        damped = steps * np.tile(self.damping, outputs)
         return products + damped, energies + damped @ steps.T
 
     @cached_property
     def moments(self) -> tuple[Array, Array]:
         """For each output, the curvature-weighted sums of the columns and of their squares."""
-        curvature = self.curvature
+        data, coef, curvature = self.problem.data, self.point.coef, self.curvature
+        loss = self.problem.loss
+        if loss.quadratic or (loss.probabilistic and not coef[:, : data.features.shape[1]].any()):
+            # Every row has the same curvature.
+            scores = coef[:, -1:] * data.intercept
+            own = loss.curvature(scores, data.digest.y[..., :1]).own
+            return own * data.moments.sums, own * data.moments.squares
 
         def terms(block: Data) -> tuple[Array, Array]:
             own = curvature(block).own

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import partial, reduce
+from operator import call
 from typing import Any
 
 import numpy as np
@@ -101,21 +102,21 @@ class Validator:
         if not resume:
             self._ends.clear()
         progress.report(f"fitting {len(strengths)} penalties")
-        if self._ridge:
-            stretches = [Stretch(*self._ridge.solutions(strengths, self._goal))]
-        else:
-            stretches = list(self._follow(-1, self.problem, strengths, None))
-        least_sure = worst(c for stretch in stretches for c in stretch.certificates)
         if self._folds is None:
+            stretches = self._whole_path(strengths)
+            least_sure = worst(c for stretch in stretches for c in stretch.certificates)
             estimate = self._leave_one_out(strengths, stretches)
             return Validated(strengths, stretches, estimate, estimate.mean[None], least_sure)
-
-        guide = None
-        if self.problem.penalty.smooth:
+        pooled, positions = all(fold.single for fold in self._folds), range(len(self._folds))
+        together = self.problem.data.together
+        if self.problem.penalty.smooth:  # the path of all rows then guides those of the folds
+            stretches = self._whole_path(strengths)
             guide = [coef for stretch in stretches for coef in stretch.coefs]
-        pooled = all(fold.single for fold in self._folds)
-        task = partial(self._fold, strengths, guide, pooled)
-        results = [one for one in self.problem.data.together(task, range(len(self._folds))) if one]
+            results = together(partial(self._fold, strengths, guide, pooled), positions)
+        else:
+            tasks = [partial(self._fold, strengths, None, pooled, at) for at in positions]
+            stretches, *results = together(call, [partial(self._whole_path, strengths), *tasks])
+        results = [one for one in results if one]
         if not results:
             raise InputError(
                 "No fold of cv can be scored. Each needs rows with weight to train on and to test, "
@@ -130,6 +131,11 @@ class Validator:
             scores = np.array([outcome[0] for outcome in outcomes])
             estimate = average(scores) if len(scores) > 1 else Estimate(*outcomes[0])
         return Validated(strengths, stretches, estimate, scores, worst(certificates))
+
+    def _whole_path(self, strengths: Array) -> list[Stretch]:
+        if self._ridge:
+            return [Stretch(*self._ridge.solutions(strengths, self._goal))]
+        return list(self._follow(-1, self.problem, strengths, None))
 
     def _follow(
         self, position: int, problem: Problem, strengths: Array, guide: list[Array] | None

@@ -56,10 +56,12 @@ def _for_smooth(problem: Problem, goal: Goal) -> list[Solver]:
 
 
 def _for_exact_zeros(problem: Problem, goal: Goal) -> list[Solver]:
-    narrow = problem.loss.quadratic and problem.data.width <= THIN and not goal.max_iter
-    if problem.data.known_sums or narrow:
+    data = problem.data
+    if data.known_sums or (problem.loss.quadratic and data.width <= THIN and not goal.max_iter):
         return [one_lasso]
-    return [screened if worth_screening(problem) and goal.prove else ProximalNewton()]
+    # A pass over sparse rows costs little more than selecting from them would.
+    screen = worth_screening(problem) and (data.design.dense or 5 * data.width > data.entries)
+    return [screened if screen and goal.prove else ProximalNewton()]
 
 
 def _for_corners(problem: Problem, goal: Goal, rounded: Solver) -> list[Solver]:

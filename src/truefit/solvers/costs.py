@@ -5,6 +5,8 @@ import numpy as np
 from truefit.problem import Problem
 
 LARGEST_MATRIX = 10_000  # the order of a matrix that we will factor: 800 MB
+FEW = 200  # coefficients, whose matrix costs little
+TINY = 64  # and so few that choosing among them costs more than it saves
 
 
 class Costs:
@@ -23,7 +25,9 @@ class Costs:
             self.one_pass += 1e7 + 3 * data.entries
 
     def gram(self, rows: float) -> float:
-        return rows * self.per_row * (0.4 + self.per_row * (0.007 if self.dense else 0.2))
+        if self.dense:
+            return rows * self.per_row * (0.4 + 0.007 * self.per_row)
+        return rows * (5 + self.per_row * (0.5 + 0.25 * self.per_row))
 
     def cholesky(self, order: float) -> float:
         return order**2 * (3 + 0.004 * order) if order <= self.largest else np.inf
@@ -62,13 +66,23 @@ class Costs:
     def iterative_path(self) -> float:
         return max(1e8, 2000 * self.one_pass)
 
-    def prefers_gram(self, columns: int, coordinates: int, stuck: bool) -> bool:
-        """Whether a quadratic model on some columns is better held as a matrix than swept."""
-        order = self.outputs * columns
-        if not self.resident:
-            return order <= self.largest
-        if stuck or order <= 200:
-            return order <= LARGEST_MATRIX
-        if self.dense:
-            return order <= 5000 and (self.outputs == 1 or order <= 5 * coordinates)
-        return order <= (1000 if self.outputs == 1 else 400)
+    def are_few(self, columns: int) -> bool:
+        """Whether an L1 fit on so many columns should take their Gram matrix without a thought."""
+        pairwise = self.outputs > 1 and not self.dense and self.resident  # a pass for each pair
+        return self.outputs * columns <= (TINY if pairwise else FEW)
+
+    def sweeps_for_a_gram(self, columns: int, coordinates: int) -> float:
+        """How many sweeps over some columns cost as much as solving with their Gram matrix.
+
+        Zero where they are not worth trying, and infinite where there can be no such matrix.
+        """
+        order, entries = self.outputs * columns, self.rows * min(columns, self.per_row)
+        if order > self.largest:
+            return np.inf
+        bulky = self.dense and entries > 2**23 and order <= 5000  # sweeps would need a copy
+        if self.are_few(columns) or bulky or not self.resident:
+            return 0.0
+        share = min(1.0, columns / self.per_row) ** 2
+        gram = self.outputs * (self.outputs + 1) / 2 * share * self.gram(self.bent_rows)
+        sweep = coordinates * (entries / columns * (0.25 if self.dense else 1.0) + 15)
+        return (gram + 4 * self.cholesky(order)) / sweep

@@ -66,7 +66,8 @@ def solve_near(problem: Problem, goal: Goal, near: Solution) -> Solution:
     ):
         point = problem.start(near.coef)
         free = np.flatnonzero(problem.penalty.free)
-        bound = after_step(problem, point, free_step(Hessian(problem, point), point.slope, free))
+        balance = free_step(Hessian(problem, point), point.slope, free)
+        bound = after_step(problem, point, balance, goal.tol)
         if bound.gap <= goal.tol:
             return Solution(bound.coef, replace(near.certificate, gap=bound.gap, converged=True))
     return solve(problem, goal, near.coef)

@@ -29,24 +29,26 @@ class GramModel:
         self.columns = self.coordinates = np.arange(len(gram))
         self.bend = self._gram.diagonal().copy()
         self._support: Support | None = None
+        self._spare = 5000 / len(gram)  # updates that cost as much as a call of LAPACK
 
     @classmethod
     def of(cls, hessian: Hessian, columns: Array) -> "GramModel":
         outputs, width = hessian.problem.shape
         model = cls(hessian.of_loss(None if len(columns) == width else columns))
         model.columns = columns
+        model._spare *= not hessian.problem.loss.stiffness  # whose steps must be exact
         model.coordinates = (np.arange(outputs)[:, None] * width + columns).ravel()
         return model
 
-    def minimise(self, terms: Terms, coef: Array, slope: Array, spare: float = 0) -> None:
-        """Move `coef` to the minimum, and `slope` with it. Sweeps get at least `spare` updates."""
+    def minimise(self, terms: Terms, coef: Array, slope: Array) -> None:
+        """Move `coef` to the minimum, and `slope` with it."""
         self._keep_lift_near(terms.l2)
         for _ in range(50):
             threads.stop_if_abandoned()
             if self._support and active_set(self._gram, terms, self._support, coef, slope, 12):
                 return
             used = 1 + np.count_nonzero(coef)
-            budget = max(used * (5 + used / 100), spare)
+            budget = max(used * (5 + used / 100), self._spare)
             if gram_sweeps(self._gram, terms, coef, slope, budget):
                 return
             self._support = self._factor(terms, coef)
@@ -61,7 +63,7 @@ class GramModel:
             l1, l2, lower, upper, allowed = terms
             one = strengths[done]
             scaled = Terms(one * l1, one * l2, lower, upper, one * allowed + floor)
-            self.minimise(scaled, coef, slope, 5000 / len(coef))  # what a call of LAPACK costs
+            self.minimise(scaled, coef, slope)
             coefs[done], done = coef, done + 1
             if steady and (support := self._support or self._factor(terms, coef)):
                 self._support, rest = support, strengths[done:]

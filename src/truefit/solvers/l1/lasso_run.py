@@ -13,6 +13,7 @@ from truefit.arrays import Array
 from truefit.kernels.coordinates import Terms
 from truefit.problem import NormalEquations, Problem
 from truefit.problem.duality import DUAL_ROUNDING, least_squares_gaps
+from truefit.solvers.costs import FEW
 from truefit.solvers.l1.gram_model import GramModel
 from truefit.solvers.l1.proximal import ProximalNewton
 from truefit.solvers.result import Goal, Solution
@@ -23,7 +24,10 @@ WIDEST = 3000
 
 def suits_a_run(problem: Problem, strengths: Sequence[float] | Array) -> bool:
     data = problem.data
-    few = data.width <= (WIDEST if data.design.dense else WIDEST // 2)
+    if len(strengths) > 1:
+        few = data.width <= (WIDEST if data.design.dense else WIDEST // 2)
+    else:  # with no path to share the matrix, sweeps of the columns may be cheaper
+        few = data.width <= max(FEW, min(data.rows / 2, (data.entries / 2) ** 0.5, WIDEST))
     return (
         few
         and data.resident

@@ -13,15 +13,16 @@ import numpy as np
 from truefit.arrays import Array
 from truefit.problem import Point, Problem
 from truefit.solvers.l1.lasso_run import lasso_run, suits_a_run
-from truefit.solvers.l1.proximal import ProximalNewton
+from truefit.solvers.l1.proximal import POLISHED, ProximalNewton, room_to_enter
 from truefit.solvers.result import Goal, Solution
 
 SPARE = 400  # coefficients beyond those in use
+NEAR = 0.7  # the pressure at which a column may well enter
 
 
 def worth_screening(problem: Problem) -> bool:
     data = problem.data
-    wide = data.width > max(1000, data.rows if data.design.dense else 0)
+    wide = data.width > max(1000, 2 * data.rows if data.design.dense else 0)
     return wide and data.resident and problem.penalty.l1 is not None
 
 
@@ -37,22 +38,22 @@ def screened_path(
     problem: Problem, strengths: Sequence[float], start: Array | None, goal: Goal
 ) -> Iterator[tuple[Array, list[Solution]]]:
     """Runs of solutions for the penalty times each strength, and the columns that each run uses."""
-    screen = _Screen(problem, problem.start(start))
     done, steps, rough = 0, 0, start is None and len(strengths) == 1
     # A long run shares the test, but more of it is wasted when a column objects.
     longest = 30 if problem.loss.quadratic else 8
     run = longest // 2
+    screen = _Screen(problem, problem.start(start), strengths[:run][-1])
+    rough, solver = rough and screen.crowded, ProximalNewton()
     while done < len(strengths):
         columns = screen.likeliest()
         # While columns are still pouring in, exact solutions would be wasted.
-        aim = replace(goal, keep_dual=True, hurry=goal.hurry or problem.data.entries > 2**17)
+        aim = replace(goal, keep_dual=True, hurry=goal.hurry or problem.data.entries > POLISHED)
         if rough:
             aim = replace(aim, tol=max(goal.tol, 0.05), hurry=True)
         if goal.max_iter:
             aim = replace(aim, max_iter=max(1, goal.max_iter - steps))
-        found = _solve_run(
-            problem.columns(columns), strengths[done : done + run], screen.coef[:, columns], aim
-        )
+        solver, some = ProximalNewton(solver.stuck), problem.columns(columns)
+        found = _solve_run(solver, some, strengths[done : done + run], screen.coef[:, columns], aim)
         steps += found[0].certificate.iterations
         passed, entering = screen.test(columns, found, strengths[done : done + len(found)])
         spent = steps >= (goal.max_iter or np.inf)
@@ -69,11 +70,11 @@ def screened_path(
 
 
 def _solve_run(
-    problem: Problem, strengths: Sequence[float], start: Array, goal: Goal
+    solver: ProximalNewton, problem: Problem, strengths: Sequence[float], start: Array, goal: Goal
 ) -> list[Solution]:
     if suits_a_run(problem, strengths):
         return lasso_run(problem, strengths, start, goal)
-    solver, found = ProximalNewton(), list[Solution]()
+    found = list[Solution]()
     for strength in strengths:
         scaled = problem.with_penalty(problem.penalty.scaled(strength))
         found.append(solver(scaled, found[-1].coef if found else start, goal))
@@ -85,21 +86,31 @@ def _solve_run(
 class _Screen:
     """The last solution, and how near each column is to entering it."""
 
-    def __init__(self, problem: Problem, point: Point) -> None:
+    def __init__(self, problem: Problem, point: Point, strength: float) -> None:
         self._problem = problem
         self.coef = point.coef
         l1, _, lower, upper = problem.penalty.terms
         self._ease = 1 / np.maximum(l1, 1e-100)
         self._rising, self._falling = upper > 0, lower < 0
         self._always = (l1 == 0) | (lower > 0) | (upper < 0)
-        self._pressure = self._pressures(-point.slope[None])[0]
+        self._pressure = self._pressures(-point.slope[None])[0] / strength
         self._kept = np.empty(0, np.intp)
+
+    @property
+    def crowded(self) -> bool:
+        """Whether more columns want to enter than may at once."""
+        data = self._problem.data
+        room = SPARE // 2 if data.design.dense else room_to_enter(data, 0)
+        return int(np.count_nonzero(self._pressure > 1)) > room
 
     def likeliest(self) -> Array:
         held = self._always | self.coef.any(axis=0)
         used = int(held.sum())
         held[self._kept] = True
         spare = max(min(SPARE // len(self.coef), len(held) // 10), used)
+        if not (data := self._problem.data).design.dense:
+            near = int(np.count_nonzero(self._pressure > NEAR)) - used
+            spare = max(spare // 4, min(near, room_to_enter(data, used)))
         pressure = np.where(held, -1, self._pressure)
         if spare + held.sum() > 0.8 * len(held):
             return np.arange(len(held))
@@ -115,7 +126,8 @@ class _Screen:
             np.zeros((len(self.coef), data.rows)) if one.dual is None else one.dual for one in found
         ]
         pulls = data.correlations(-np.vstack(duals)).reshape(len(found), *self.coef.shape)
-        pressures = self._pressures(pulls) / np.reshape(strengths, (-1, 1))
+        pressures = self._pressures(pulls)
+        pressures /= np.reshape(strengths, (-1, 1))
         objecting = pressures > 1
         objecting[:, columns] = False
         counts = objecting.sum(axis=1)
@@ -127,7 +139,7 @@ class _Screen:
         if passed == len(found) > 1:  # carry each column's trend one run further
             self._pressure = np.maximum(self._pressure, 2 * pressures[-1] - pressures[0])
         # Without progress along the path, the set must not cycle.
-        self._kept = self._kept[:0] if passed else columns[pressures[0, columns] > 0.7]
+        self._kept = self._kept[:0] if passed else columns[pressures[0, columns] > NEAR]
         return passed, int(counts[last])
 
     def _pressures(self, pulls: Array) -> Array:

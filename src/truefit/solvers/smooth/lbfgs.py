@@ -49,7 +49,7 @@ def lbfgs(problem: Problem, start: Array | None, goal: Goal) -> Solution:
         goal.report(METHOD, iteration, gap)
         if provable and gap <= 0.9 * goal.tol:
             balance = free_step(Hessian(problem, point), gradient, loose)
-            bound = after_step(problem, point, balance, keep=goal.keep_dual)
+            bound = after_step(problem, point, balance, goal.tol, goal.keep_dual)
             if bound.gap <= goal.tol:
                 certificate = goal.certify(bound.gap, METHOD, iteration)
                 return Solution(point.coef + balance, certificate, bound.dual)
@@ -63,7 +63,7 @@ def lbfgs(problem: Problem, start: Array | None, goal: Goal) -> Solution:
         point, gradient = better, problem.gradient(better)
         if (bend := inner(moved, turned := gradient - before)) > 0:
             memory.append((moved, turned, bend))
-    bound = after_step(problem, point, np.zeros_like(gradient), keep=goal.keep_dual)
+    bound = after_step(problem, point, np.zeros_like(gradient), goal.tol, goal.keep_dual)
     return Solution(point.coef, goal.certify(bound.gap, METHOD, iteration), bound.dual)
 
 

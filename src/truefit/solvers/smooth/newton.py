@@ -32,6 +32,7 @@ class Step(NamedTuple):
     dual_bound: bool = True  # whether it gives a dual point
     anchor: Point | None = None  # where its curvature was taken, if not at its start
     factor: Factor | None = None  # of its Hessian, for the last step of an unpenalised fit
+    spent: bool = False  # whether another method should take over
 
 
 Direction = Callable[[Problem, Point, Goal], Step]
@@ -109,7 +110,7 @@ def newton(
             return found
         stalls += nearness <= EPSILON and settled
         better = (found and found.point) or line_search(problem, point, step.change)
-        if better is None or stalls > 2 or iteration == steps[-1]:
+        if better is None or stalls > 2 or step.spent or iteration == steps[-1]:
             break
         point = better
     if found:
@@ -136,6 +137,6 @@ def _conclude(
         losses = np.array([[point.loss - step.decrement], [problem.null_loss]])
         remains = Remains(step.factor, losses[0], losses[1], step.change) if step.factor else None
         return Solution(point.coef + step.change, by_decrement, remains=remains)
-    bound = after_step(problem, point, step.change, goal.keep_dual, step.anchor)
+    bound = after_step(problem, point, step.change, goal.tol, goal.keep_dual, step.anchor)
     certificate = goal.certify(bound.gap, method, iteration) if step.dual_bound else by_decrement
     return Solution(bound.coef, certificate, bound.dual, point=bound.point)

@@ -9,6 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 from truefit.arrays import Array, inner
+from truefit.kernels import conjugate as kernels
 from truefit.problem import Hessian, Point, Problem
 from truefit.problem.duality import DUAL_ROUNDING
 from truefit.solvers.factor import free_step
@@ -18,56 +19,65 @@ from truefit.solvers.smooth.newton import Step, newton
 METHOD = "Newton-CG"
 FREE_LIMIT = 1000  # unpenalised coordinates that a dual point can be balanced in
 STEP_LIMIT = 2000
+STALE = 8  # products, after which the diagonal is worth measuring again
 
 
-def newton_cg(problem: Problem, start: Array | None, goal: Goal) -> Solution:
+def newton_cg(
+    problem: Problem, start: Array | None, goal: Goal, patience: float = np.inf
+) -> Solution:
+    """`patience` is the work, in products with the Hessian, that another method would cost."""
     if start is None and problem.unpenalised and problem.loss.quadratic:
         # Plain conjugate gradients stay in the row space, where the shortest solution lies.
-        start = problem.origin() + _direction(problem, problem.start(), goal, scaled=False).change
-    return newton(problem, start, goal, _direction, METHOD, curved=False)
+        plain = _Directions(problem, patience, scaled=False)
+        start = problem.origin() + plain(problem, problem.start(), goal).change
+    return newton(problem, start, goal, _Directions(problem, patience), METHOD, curved=False)
 
 
-def _direction(problem: Problem, point: Point, goal: Goal, scaled: bool = True) -> Step:
-    hessian = Hessian(problem, point)
-    precondition = _preconditioner(hessian, scaled)
-    value = problem.value(point)
-    loose = loose_columns(problem)
-    bounded = len(loose) * problem.loss.outputs <= FREE_LIMIT and not problem.unpenalised
-    bounded &= goal.prove
-    ease = inverse_penalty(problem, loose)
-    gradient = problem.gradient(point)
-    change, residual = np.zeros_like(gradient), gradient.copy()
-    search = -precondition(residual)
-    first = size = -inner(residual, search)
-    threshold = goal.tol if problem.loss.stiffness else 0.1 * goal.tol**0.5
-    decrease, last = 0.0, size <= 0
-    for _ in range(STEP_LIMIT if size > 0 else 0):
-        pushed = hessian.times(search)
-        if (bend := inner(search, pushed)) <= 0:
-            break
-        change += size / bend * search
-        residual += size / bend * pushed
-        decrease += 0.5 * size / bend * size
-        nearness = problem.relative(decrease, value)
-        smoothed = precondition(residual)
-        before, size = size, inner(residual, smoothed)
-        remaining = value - decrease if problem.loss.quadratic else value
-        if size <= DUAL_ROUNDING**2 * 1e-4 * value:
-            last = True if problem.loss.quadratic and bounded else nearness <= goal.tol
-            break
-        if bounded and (problem.loss.quadratic or nearness <= threshold):
-            # What the residual would add to the duality gap after this step.
-            gap = problem.relative(0.5 * inner(residual * ease, residual), remaining)
-            if last := gap <= 0.3 * goal.tol and 0.5 * size <= 0.03 * goal.tol * remaining:
+class _Directions:
+    """The steps of one fit. They share a preconditioner for as long as it serves."""
+
+    def __init__(self, problem: Problem, patience: float, scaled: bool = True) -> None:
+        self._left, self._scaled = patience, scaled
+        self._loose = loose_columns(problem)
+        self._ease = inverse_penalty(problem, self._loose)
+        self._preconditioner: tuple[Array, Array] | None = None
+        self._used = 0  # products since it was made
+
+    def __call__(self, problem: Problem, point: Point, goal: Goal) -> Step:
+        hessian, loss, value = Hessian(problem, point), problem.loss, problem.value(point)
+        if self._preconditioner is None or (self._used > STALE and not loss.quadratic):
+            self._preconditioner, self._used = _preconditioner(hessian, self._scaled), 0
+        bounded = len(self._loose) * loss.outputs <= FREE_LIMIT and not problem.unpenalised
+        bounded &= goal.prove
+        change, direction, smoothed = np.zeros((3, *problem.shape))
+        residual = np.ascontiguousarray(problem.gradient(point))
+        search = kernels.Search(change, residual, direction, smoothed, *self._preconditioner)
+        first = size = kernels.turn(search, np.inf, self._ease, loss.shift_invariant)[0]
+        threshold = goal.tol if loss.stiffness else 0.1 * goal.tol**0.5
+        decrease, last = 0.0, size <= 0
+        for _ in range(STEP_LIMIT if size > 0 else 0):
+            self._left, self._used = self._left - 1, self._used + 1
+            fall = kernels.advance(search, np.ascontiguousarray(hessian.times(direction)), size)
+            decrease += fall
+            if not fall or self._left < 0:
                 break
-        elif size <= first * _forcing(problem, nearness, goal):
-            last = nearness <= goal.tol
-            break
-        search *= size / before
-        search -= smoothed
-    if last and bounded:
-        change += free_step(hessian, residual, loose)
-    return Step(change, decrease, last, bounded)
+            nearness = problem.relative(decrease, value)
+            size, eased = kernels.turn(search, size, self._ease, loss.shift_invariant)
+            remaining = value - decrease if loss.quadratic else value
+            if size <= DUAL_ROUNDING**2 * 1e-4 * value:
+                last = True if loss.quadratic and bounded else nearness <= goal.tol
+                break
+            if bounded and (loss.quadratic or nearness <= threshold):
+                # What the residual would add to the duality gap after this step.
+                gap = problem.relative(0.5 * eased, remaining)
+                if last := gap <= 0.3 * goal.tol and 0.5 * size <= 0.03 * goal.tol * remaining:
+                    break
+            elif size <= first * _forcing(problem, nearness, goal):
+                last = nearness <= goal.tol
+                break
+        if last and bounded:
+            change += free_step(hessian, residual, self._loose)
+        return Step(change, decrease, last, bounded, spent=self._left < 0)
 
 
 def _forcing(problem: Problem, nearness: float, goal: Goal) -> float:
@@ -93,26 +103,22 @@ def inverse_penalty(problem: Problem, loose: Array) -> Array:
     return 1 / l2
 
 
-def _preconditioner(hessian: Hessian, scaled: bool) -> Callable[[Array], Array]:
-    problem = hessian.problem
-    data = problem.data
+def _preconditioner(hessian: Hessian, scaled: bool) -> tuple[Array, Array]:
+    """The columns' means under the curvature, and the inverse of about the centred diagonal."""
+    problem, data = hessian.problem, hessian.problem.data
     sums, diagonal = hessian.moments
-    means = np.zeros_like(sums)
+    means = np.zeros(problem.shape)
     if data.intercept:
         means[:, :-1] = sums[:, :-1] / (sums[:, -1:] + 1e-300)
         diagonal = np.maximum(diagonal - means * sums, 1e-12 * diagonal)
     if not scaled:
         diagonal = np.full_like(diagonal, diagonal.max())
     # With more columns than rows most eigenvalues equal the penalty, and scaling would part them.
-    share = np.where(problem.penalty.free, 1.0, 0.01 if data.width > data.rows else 1.0)
-    diagonal = share * diagonal + problem.penalty.l2
-    inverse = np.divide(1, diagonal, out=np.zeros_like(diagonal), where=diagonal > 1e-300)
-
-    def precondition(residual: Array) -> Array:
-        out = (residual - means * residual[:, -1:]) * inverse
-        out[:, -1] -= np.vecdot(means, out)
-        if problem.loss.shift_invariant:
-            out -= out.mean(axis=0)
-        return out
-
-    return precondition
+    # So the wider X is, the larger a column must be beside a typical row before it is scaled.
+    penalised = ~problem.penalty.free
+    sizes = diagonal / np.where(penalised, problem.penalty.l2, np.inf)
+    live = np.count_nonzero(sizes[0])
+    typical = np.minimum(sizes, 100 * np.median(sizes[:, :: 1 + data.width // 1000]) + data.rows).sum(axis=1, keepdims=True) / data.rows
+    lift = typical * (live / data.rows) ** 2 / 3
+    diagonal = np.where(penalised, problem.penalty.l2 * (1 + sizes / (1 + lift)), diagonal)
+    return means, np.ascontiguousarray(1 / np.where(diagonal > 1e-300, diagonal, np.inf))
