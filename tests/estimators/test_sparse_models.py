@@ -112,7 +112,7 @@ def test_duplicates_and_full_dummy_sets_are_certified(alpha):
 def test_optimality_conditions_hold_on_wide_data(kind, layout):
     X, y = sample(5, 300, 4000, KINDS[kind], density=0.05)
     model = model_for(kind, 1.0, 0, 300).fit(layout(X), y)
-    assert "screening" in model.certificate_.method
+    assert ("screening" in model.certificate_.method) == (layout is np.array)
     if kind == "squared":
         residuals = (y - model.predict(X))[:, None]
     else:

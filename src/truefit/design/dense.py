@@ -7,6 +7,7 @@ from truefit.caching import cached_property
 from truefit.design.base import FAR_FROM_ZERO, Design, Index
 from truefit.design.columns import ColumnList
 from truefit.kernels import dense as kernels
+from truefit.kernels import stacks
 from truefit.kernels.layouts import DenseRows
 from truefit.threads import count, parallel
 
@@ -47,6 +48,8 @@ class Dense(Design):
             scores = np.empty((1, self.shape[0]))
             kernels.matvec(rows, self.shift, _writeable(coef[0]), scores[0])
             return scores
+        if (rows := self._for_a_stack(coef)) is not None:
+            return stacks.matmat(rows, self.shift, coef)
         if not self._in_place:
             return coef @ self._shifted.T
         scores = coef @ np.asarray(self.values).T
@@ -65,6 +68,8 @@ class Dense(Design):
             sums = np.zeros((1, self.shape[1]))
             kernels.rmatvec(rows, self.shift, _writeable(residuals[0]), squared, sums[0])
             return sums
+        if (rows := self._for_a_stack(residuals)) is not None:
+            return stacks.rmatmat(rows, self.shift, residuals, squared)
         if squared or not self._in_place:
             return residuals @ (np.square(self._shifted) if squared else self._shifted)
         sums = residuals @ np.asarray(self.values)
@@ -179,6 +184,13 @@ class Dense(Design):
             return None
         plain = self._shift is None and (values.dtype == np.float64 or len(values) < TILE_ROWS)
         return None if plain or values.dtype not in _FLOATS else frozen(values)
+
+    def _for_a_stack(self, stack: Array) -> Array | None:
+        """The same, for a product with a few vectors that is large enough to repay compiling."""
+        rows, width = self.shape
+        return (
+            self._by_row if 2 < len(stack) <= 20 and width >= 40 and rows * width > 2**16 else None
+        )
 
     @cached_property
     def _shifted(self) -> Array:

@@ -146,6 +146,19 @@ maximum = _lane_by_lane(lambda emit, a, b: emit.select(emit.fcmp_ordered(">", a,
 
 
 @intrinsic
+def add_product(_: Any, sums: Any, left: Any, right: Any) -> Any:
+    """sums + left·right, in one instruction where there is one."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        kind = ir.FunctionType(sums.vector, [sums.vector] * 3)
+        name = f"llvm.fmuladd.v{LANES}{sums.vector.element.intrinsic_name}"
+        function = cgutils.get_or_insert_function(builder.module, kind, name)
+        return builder.call(function, [*arguments[1:], arguments[0]])
+
+    return sums(sums, sums, sums), emit
+
+
+@intrinsic
 def total(_: Any, lanes: Any) -> Any:
     """The sum of lanes of float64."""
 

@@ -1,6 +1,6 @@
 """Cross-validation of a path: the one routine behind every tuned estimator."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from operator import call
@@ -23,6 +23,7 @@ from truefit.solvers.paths import Hints, Stretch, follow, uses_normal_equations
 from truefit.solvers.squared.ridge_path import RidgePath
 
 FOLD_SLACK = 100  # times the tolerance
+BRIEF = 2**17  # entries of X for each output
 STORED_SUMS = 2**27  # numbers, over all folds
 
 
@@ -108,7 +109,7 @@ class Validator:
             estimate = self._leave_one_out(strengths, stretches)
             return Validated(strengths, stretches, estimate, estimate.mean[None], least_sure)
         pooled, positions = all(fold.single for fold in self._folds), range(len(self._folds))
-        together = self.problem.data.together
+        together = self._together
         if self.problem.penalty.smooth:  # the path of all rows then guides those of the folds
             stretches = self._whole_path(strengths)
             guide = [coef for stretch in stretches for coef in stretch.coefs]
@@ -131,6 +132,15 @@ class Validator:
             scores = np.array([outcome[0] for outcome in outcomes])
             estimate = average(scores) if len(scores) > 1 else Estimate(*outcomes[0])
         return Validated(strengths, stretches, estimate, scores, worst(certificates))
+
+    def _together(self, task: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
+        """Steps so short that they are mostly Python's would only wait for each other's lock."""
+        data, loss = self.problem.data, self.problem.loss
+        if loss.quadratic:
+            short = data.width <= 100 and (bool(self._sums) or data.entries < BRIEF)
+        else:
+            short = data.entries * loss.outputs < BRIEF and not loss.stiffness
+        return list(map(task, items)) if short and data.resident else data.together(task, items)
 
     def _whole_path(self, strengths: Array) -> list[Stretch]:
         if self._ridge:

@@ -1,9 +1,11 @@
 """The rule that picks solvers: cheapest first, each handing over to a sturdier one."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
+from truefit.arrays import Array
 from truefit.design.dense import THIN
 from truefit.problem import Problem
 from truefit.solvers.costs import Costs
@@ -12,7 +14,7 @@ from truefit.solvers.l1.proximal import ProximalNewton
 from truefit.solvers.l1.screening import screened, worth_screening
 from truefit.solvers.margins.dual_descent import dual_descent, suits_the_dual
 from truefit.solvers.margins.multipliers import Solve, multipliers
-from truefit.solvers.result import Goal
+from truefit.solvers.result import Goal, Solution
 from truefit.solvers.row_space import Solver, in_row_space
 from truefit.solvers.smooth.lbfgs import lbfgs
 from truefit.solvers.smooth.newton import newton
@@ -20,7 +22,8 @@ from truefit.solvers.smooth.newton_cg import newton_cg
 from truefit.solvers.smooth.sampling import sample_size
 from truefit.solvers.squared.least_squares import least_squares
 
-AT_ONCE = 2e7  # nanoseconds, below which an exact method is never worth avoiding
+AT_ONCE = 5e6  # nanoseconds, below which an exact method is never worth avoiding
+POLISH = 1e-9
 SHARE_A_FACTOR = (least_squares, in_row_space(least_squares))  # among all targets
 
 
@@ -48,10 +51,8 @@ def _for_smooth(problem: Problem, goal: Goal) -> list[Solver]:
     cost, exact = _exact(costs, goal, steps, newton, in_row_space(newton))
     if problem.loss.stiffness:  # a loss in pieces makes conjugate gradients slow
         return _either(problem, goal, costs, cost / 3, exact)
-    # A diagonal preconditions sparse columns well, so they repay a factor less.
-    repays = costs.sampled_factors < (60 if costs.dense else 10) * costs.one_pass
-    if costs.rows > 3 * costs.width and repays:
-        return exact if cost < max(AT_ONCE, 25 * costs.one_pass) else [lbfgs, *exact, newton_cg]
+    if cost > AT_ONCE and costs.lbfgs < min(cost, 400 * costs.one_pass):
+        cost, exact = costs.lbfgs, [lbfgs, *exact]
     return _either(problem, goal, costs, cost, exact)
 
 
@@ -91,14 +92,31 @@ def _either(
 ) -> list[Solver]:
     """The exact methods and the iterative ones, in the order that `cost` suggests."""
     # With no penalty, only a factor finds aliased columns, separation and the shortest solution.
-    if _is_cheap(costs, cost / (30 if problem.unpenalised else 1)):
-        return exact if problem.unpenalised and problem.loss.probabilistic else [*exact, newton_cg]
-    # For a loss in pieces, `margin_solvers` has tried the dual already. Along a path, a near start
-    # is worth more to Newton's method, unless its vectors are far longer than the dual's.
-    wanted = not problem.loss.stiffness and (not goal.hurry or costs.width > 10 * costs.rows)
-    dual = wanted and problem.data.resident and suits_the_dual(problem)
-    return [dual_descent, newton_cg, *exact] if dual else [newton_cg, *exact]
+    if problem.unpenalised or problem.loss.stiffness:
+        if _is_cheap(costs, cost / (30 if problem.unpenalised else 1)):
+            return exact if problem.loss.probabilistic else [*exact, newton_cg]
+        return [newton_cg, *exact]  # `margin_solvers` has tried the dual already
+    # Dense columns are often so correlated that iterating would be wasted.
+    passes = (200 if problem.loss.quadratic else 70) if costs.dense else 40
+    if cost < max(AT_ONCE, passes * costs.one_pass):
+        return [*exact, newton_cg]
+    iterative = [partial(newton_cg, patience=cost / costs.one_pass / (3 if goal.hurry else 1))]
+    # Along a path, a near start is worth more to Newton's method, unless its vectors are far
+    # longer than the dual's.
+    wide = costs.width / costs.rows
+    if (wide > 10 or not goal.hurry) and problem.data.resident and suits_the_dual(problem):
+        iterative.insert(0, partial(dual_descent, patience=12 + 4 * wide))
+    if goal.aim(cost < 4 * AT_ONCE, POLISH) < goal.tol:
+        iterative = [partial(_polished, solver) for solver in iterative]
+    return [*iterative, *exact]
+
+
+def _polished(solver: Solver, problem: Problem, start: Array | None, goal: Goal) -> Solution:
+    """A small problem is solved well past `tol`, as an exact method would have done."""
+    found = solver(problem, start, replace(goal, tol=POLISH))
+    converged = found.certificate.gap <= goal.tol
+    return replace(found, certificate=replace(found.certificate, converged=converged))
 
 
 def _is_cheap(costs: Costs, cost: float) -> bool:
-    return cost < max(AT_ONCE, 200 * costs.one_pass)
+    return cost < max(4 * AT_ONCE, 200 * costs.one_pass)

@@ -44,6 +44,14 @@ class Costs:
         sample = min(self.rows, max(5 * self.width, 2000))
         return 0.5 * self.outputs * (self.gram(sample) + self.cholesky(self.width))
 
+    @property
+    def lbfgs(self) -> float:
+        if self.rows <= 3 * self.width:
+            return np.inf
+        # A diagonal preconditions sparse columns well, so they repay factors less.
+        factors = (3 if self.dense else 18) * self.sampled_factors
+        return factors + 25 * (self.one_pass + 5e4 + 1.5e4 * self.outputs)
+
     def row_space(self, steps: int) -> float:
         if 2 * self.rows > self.width or not self.resident:
             return np.inf

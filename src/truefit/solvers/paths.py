@@ -130,6 +130,8 @@ def _solutions(problem: Problem, strengths: Array, goal: Goal, hints: Hints) -> 
         scaled = problem.with_penalty(problem.penalty.scaled(strength))
         found = solver(scaled, start, goal) if solver else solve(scaled, goal, start)
         yield Solution(found.coef, found.certificate)
+        if found.by is newton and _can_lag(problem) and strengths.min() > 0:
+            solver = LaggedNewton()  # iterating only gets slower as the penalty weakens
         start = found.coef
         if smooth and before is not None and at + 1 < len(strengths):
             start = start + _stride(strengths[at - 1 : at + 2]) * (start - before)
@@ -140,8 +142,12 @@ def _remembering(problem: Problem, goal: Goal) -> Solver | None:
     """A solver that carries work from one strength to the next, where there is one."""
     if not problem.penalty.smooth:
         return ProximalNewton() if problem.loss.smooth else None
-    lags = not problem.loss.stiffness and solvers_for(problem, goal, solve)[0] is newton
-    return LaggedNewton() if lags and problem.data.resident else None
+    lags = _can_lag(problem) and solvers_for(problem, goal, solve)[0] is newton
+    return LaggedNewton() if lags else None
+
+
+def _can_lag(problem: Problem) -> bool:
+    return problem.data.resident and not problem.loss.stiffness
 
 
 def _stride(three: Array) -> float:

@@ -9,6 +9,8 @@ from truefit.certificate import DUALITY_GAP, Certificate
 from truefit.problem import NormalEquations, Point
 from truefit.solvers.factor import Factor
 
+POLISHED = 2**16  # entries of X, up to which an iterative method goes well past the tolerance
+
 
 @dataclass(frozen=True)
 class Goal:
@@ -58,3 +60,4 @@ class Solution:
     values: Array | None = None  # the objective of each least-squares target
     remains: Remains | None = None
     sums: NormalEquations | None = None  # if they hold all that the rows say
+    by: object = None  # the solver that finished, if another had to hand over

@@ -10,6 +10,7 @@ from truefit.certificate import Certificate, worst
 from truefit.problem import Hessian, Problem
 from truefit.problem.duality import after_step
 from truefit.solvers.choose import SHARE_A_FACTOR, solvers_for
+from truefit.solvers.costs import TINY
 from truefit.solvers.factor import free_step
 from truefit.solvers.free_scale import with_free_scale
 from truefit.solvers.margins.choose import margin_solvers, quicker_in_turn
@@ -39,7 +40,8 @@ def solve(problem: Problem, goal: Goal, start: Array | None = None) -> Solution:
         found = solver(problem, tried[-1].coef if useful else start, goal)
         spent = found.certificate.iterations >= (goal.max_iter or np.inf)
         if tried:
-            found = replace(found, certificate=_following(tried[-1].certificate, found.certificate))
+            certificate = _following(tried[-1].certificate, found.certificate)
+            found = replace(found, certificate=certificate, by=solver)
         if found.certificate.converged or found.separating or spent:
             return found
         tried.append(found)
@@ -58,17 +60,13 @@ def _part_by_part(problem: Problem, goal: Goal, start: Array | None) -> Solution
 
 def solve_near(problem: Problem, goal: Goal, near: Solution) -> Solution:
     """As `solve`, from a point on a path. On large data that point may only need confirming."""
-    direct = problem.loss.smooth and not problem.loss.splits and problem.data.resident
-    if (
-        direct
-        and problem.data.entries >= SMALL
-        and problem.penalty.free.sum() == problem.data.intercept
-    ):
-        point = problem.start(near.coef)
-        free = np.flatnonzero(problem.penalty.free)
-        balance = free_step(Hessian(problem, point), point.slope, free)
-        bound = after_step(problem, point, balance, goal.tol)
-        if bound.gap <= goal.tol:
+    data, loss = problem.data, problem.loss
+    direct = loss.smooth and not loss.splits and data.resident
+    exact = loss.quadratic and data.width > TINY  # as the point is then likely to be
+    if direct and (exact or data.entries >= SMALL) and problem.penalty.free.sum() == data.intercept:
+        point, wanted = problem.start(near.coef), goal.aim(data.entries < SMALL, 1e-13)
+        balance = free_step(Hessian(problem, point), point.slope, problem.penalty.unconstrained)
+        if (bound := after_step(problem, point, balance, wanted)).gap <= wanted:
             return Solution(bound.coef, replace(near.certificate, gap=bound.gap, converged=True))
     return solve(problem, goal, near.coef)
 

@@ -18,12 +18,11 @@ from truefit.solvers.factor import free_step
 from truefit.solvers.l1.column_model import ColumnModel
 from truefit.solvers.l1.gram_model import GramModel
 from truefit.solvers.l1.product_model import ProductModel
-from truefit.solvers.result import Goal, Solution
+from truefit.solvers.result import POLISHED, Goal, Solution
 from truefit.solvers.smooth.newton import Step, near_enough, newton
 from truefit.solvers.smooth.newton_cg import FREE_LIMIT
 
 METHOD = "proximal Newton"
-POLISHED = 2**16  # entries of X, up to which the answer is made exact
 ROUNDING = 0.1 * DUAL_ROUNDING
 MOST_SWEEPS = 2400  # for one model
 

@@ -13,8 +13,8 @@ import numpy as np
 from truefit.arrays import Array
 from truefit.problem import Point, Problem
 from truefit.solvers.l1.lasso_run import lasso_run, suits_a_run
-from truefit.solvers.l1.proximal import POLISHED, ProximalNewton, room_to_enter
-from truefit.solvers.result import Goal, Solution
+from truefit.solvers.l1.proximal import ProximalNewton, room_to_enter
+from truefit.solvers.result import POLISHED, Goal, Solution
 
 SPARE = 400  # coefficients beyond those in use
 NEAR = 0.7  # the pressure at which a column may well enter

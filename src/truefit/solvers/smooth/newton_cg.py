@@ -4,11 +4,9 @@ Each step is found by conjugate gradients, preconditioned by the diagonal of the
 and only as exactly as the distance from the optimum warrants.
 """
 
-from collections.abc import Callable
-
 import numpy as np
 
-from truefit.arrays import Array, inner
+from truefit.arrays import Array
 from truefit.kernels import conjugate as kernels
 from truefit.problem import Hessian, Point, Problem
 from truefit.problem.duality import DUAL_ROUNDING
@@ -90,10 +88,11 @@ def _forcing(problem: Problem, nearness: float, goal: Goal) -> float:
 def loose_columns(problem: Problem) -> Array:
     """The columns that a dual point must balance exactly: the unpenalised, and a few whose
     units are so large beside the others' that the penalty hardly reaches them."""
-    free = problem.penalty.free
-    sizes = problem.data.moments.squares / np.where(free, np.inf, problem.penalty.l2)
-    large = np.flatnonzero(sizes > 1e6 * problem.data.total_weight)
-    return np.union1d(np.flatnonzero(free), large[np.argsort(-sizes[large])[:32]])
+    loose = problem.penalty.free.copy()
+    sizes = problem.data.moments.squares / np.where(loose, np.inf, problem.penalty.l2)
+    (large,) = (sizes > 1e6 * problem.data.total_weight).nonzero()
+    loose[large[np.argsort(-sizes[large])[:32]]] = True
+    return loose.nonzero()[0]
 
 
 def inverse_penalty(problem: Problem, loose: Array) -> Array:
@@ -113,12 +112,13 @@ def _preconditioner(hessian: Hessian, scaled: bool) -> tuple[Array, Array]:
         diagonal = np.maximum(diagonal - means * sums, 1e-12 * diagonal)
     if not scaled:
         diagonal = np.full_like(diagonal, diagonal.max())
-    # With more columns than rows most eigenvalues equal the penalty, and scaling would part them.
-    # So the wider X is, the larger a column must be beside a typical row before it is scaled.
-    penalised = ~problem.penalty.free
-    sizes = diagonal / np.where(penalised, problem.penalty.l2, np.inf)
-    live = np.count_nonzero(sizes[0])
-    typical = np.minimum(sizes, 100 * np.median(sizes[:, :: 1 + data.width // 1000]) + data.rows).sum(axis=1, keepdims=True) / data.rows
-    lift = typical * (live / data.rows) ** 2 / 3
-    diagonal = np.where(penalised, problem.penalty.l2 * (1 + sizes / (1 + lift)), diagonal)
+    l2 = problem.penalty.l2
+    if (surplus := np.count_nonzero(diagonal[0]) / data.rows - 1) > 0:
+        # Most eigenvalues then equal the penalty, and scaling would part them. So the wider X is,
+        # the larger a column must be beside a typical row before it is scaled.
+        sizes = diagonal[0] / np.where(l2 > 0, l2, np.inf)
+        usual = -1 - min(32, len(sizes) // 2)  # the largest column but for a few
+        row = np.minimum(sizes, np.partition(sizes, usual)[usual]).sum() / data.rows
+        diagonal = diagonal / np.where(l2 > 0, 1 + 0.5 * row * surplus**2, 1.0)
+    diagonal = diagonal + l2
     return means, np.ascontiguousarray(1 / np.where(diagonal > 1e-300, diagonal, np.inf))

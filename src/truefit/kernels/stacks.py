@@ -1,0 +1,117 @@
+"""Products of dense rows with a stack of a few vectors, as a fit of several classes needs.
+
+BLAS would first copy X into panels, which costs more than so few products. These loops shift and
+convert each entry as they read it, and keep the sums of `GROUP` vectors in registers.
+"""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from truefit.arrays import Array
+from truefit.kernels.jit import kernel, part
+from truefit.kernels.lanes import (
+    LANES,
+    add_product,
+    aligned,
+    load,
+    load_double,
+    multiply,
+    spread_double,
+    store,
+    subtract,
+    total,
+)
+
+_exact = partial(kernel, reorder=False, counted=False)  # the shift must come before the product
+GROUP = 5
+ROWS = 32  # that stay in the nearest caches from one group to the next
+
+
+def matmat(values: Array, shift: Array, coef: Array) -> Array:
+    """coef · (values − shift)'."""
+    out = np.empty((_whole(coef), len(values)))
+    _matmat(values, _padded(shift[None], 1), _padded(coef, len(out)), out)
+    return out[: len(coef)]
+
+
+def rmatmat(values: Array, shift: Array, residuals: Array, squared: bool) -> Array:
+    """residuals · (values − shift), or the same with each of those entries squared."""
+    out = aligned(_whole(residuals), len(shift))
+    _rmatmat(values, _padded(shift[None], 1), _padded(residuals, len(out)), squared, out)
+    return out[: len(residuals), : len(shift)].copy()
+
+
+def _whole(stack: Array) -> int:
+    return len(stack) + -len(stack) % GROUP
+
+
+def _padded(stack: Array, height: int) -> Array:
+    padded = aligned(height, stack.shape[1])
+    padded[: len(stack), : stack.shape[1]] = stack
+    return padded
+
+
+@part
+def _entries(values: Array, shift: Array, row: int, at: int) -> Any:
+    return subtract(load_double(values, (row, at), values.shape[1] - at), load(shift, (0, at)))
+
+
+@part
+def _load_group(stack: Array, k: int, at: int) -> Any:
+    first = load(stack, (k, at)), load(stack, (k + 1, at)), load(stack, (k + 2, at))
+    return first[0], first[1], first[2], load(stack, (k + 3, at)), load(stack, (k + 4, at))
+
+
+@part
+def _add_products(sums: Any, x: Any, group: Any) -> Any:
+    return (
+        add_product(sums[0], x, group[0]),
+        add_product(sums[1], x, group[1]),
+        add_product(sums[2], x, group[2]),
+        add_product(sums[3], x, group[3]),
+        add_product(sums[4], x, group[4]),
+    )
+
+
+@part
+def _store_totals(out: Array, k: int, row: int, sums: Any) -> None:
+    out[k, row], out[k + 1, row], out[k + 2, row] = total(sums[0]), total(sums[1]), total(sums[2])
+    out[k + 3, row], out[k + 4, row] = total(sums[3]), total(sums[4])
+
+
+@_exact
+def _matmat(values: Array, shift: Array, coef: Array, out: Array) -> None:
+    zero = spread_double(0.0)
+    for first in range(0, len(values), ROWS):
+        for k in range(0, len(coef), GROUP):
+            for row in range(first, min(first + ROWS, len(values)), 2):
+                below = min(row + 1, len(values) - 1)  # two rows share each load of `coef`
+                upper = lower = zero, zero, zero, zero, zero
+                for at in range(0, values.shape[1], LANES):
+                    group = _load_group(coef, k, at)
+                    upper = _add_products(upper, _entries(values, shift, row, at), group)
+                    lower = _add_products(lower, _entries(values, shift, below, at), group)
+                _store_totals(out, k, row, upper)
+                _store_totals(out, k, below, lower)
+
+
+@_exact
+def _rmatmat(values: Array, shift: Array, residuals: Array, squared: bool, out: Array) -> None:
+    for first in range(0, len(values), ROWS):
+        for at in range(0, values.shape[1], LANES):
+            for k in range(0, len(out), GROUP):
+                sums = _load_group(out, k, at)
+                for row in range(np.uint64(first), np.uint64(min(first + ROWS, len(values)))):
+                    x = _entries(values, shift, row, at)
+                    group = (
+                        spread_double(residuals[k, row]),
+                        spread_double(residuals[k + 1, row]),
+                        spread_double(residuals[k + 2, row]),
+                        spread_double(residuals[k + 3, row]),
+                        spread_double(residuals[k + 4, row]),
+                    )
+                    sums = _add_products(sums, multiply(x, x) if squared else x, group)
+                for member in range(GROUP):
+                    store(out, (k + member, at), sums[member])
