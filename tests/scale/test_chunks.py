@@ -115,6 +115,22 @@ def test_few_passes(model, classes, most):
     assert chunks.passes <= most
 
 
+@pytest.mark.parametrize(("signal", "alphas"), [(0, 50), (10, 50), (10, 3)])
+def test_leaving_one_out_takes_two_passes_however_the_grid_grows(signal, alphas):
+    random = np.random.default_rng(1)
+    X = random.standard_normal((300, 6))
+    noise = random.standard_normal(300)
+    y = signal * X.sum(axis=1) + noise - tf.Ridge().fit(X, noise).predict(X)
+    found, expected = (
+        tf.RidgeCV(alphas).fit(chunks := in_chunks(X, y)),
+        tf.RidgeCV(alphas).fit(X, y),
+    )
+    assert len(found.alphas_) > alphas
+    assert chunks.passes == 2
+    assert found.scores_ == pytest.approx(expected.scores_, rel=1e-10)
+    assert_same_fit(found, expected)
+
+
 def test_folds_share_their_passes():
     X, y = sample(7, 300, classes=2)
     passes = []

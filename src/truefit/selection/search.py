@@ -15,8 +15,14 @@ def search(validator: Validator, grid: int | Array, depth: float) -> Validated:
     """Validate the given strengths, or an automatic grid of that many, extended as need be."""
     if not isinstance(grid, int):
         return validator.validate(grid)
-    found = validator.validate(automatic_grid(validator.problem, grid, depth))
-    for _ in range(EXTENSIONS if grid > 1 else 0):
+    first, extensions = automatic_grid(validator.problem, grid, depth), EXTENSIONS * (grid > 1)
+    if validator.gains_by_foresight:
+        widest = first
+        for _ in range(extensions):
+            widest = np.concatenate([beyond(widest, True), widest, beyond(widest, False)])
+        validator.foresee(widest)
+    found = validator.validate(first)
+    for _ in range(extensions):
         scores = found.estimate.mean
         # Between separable classes the log loss falls for ever, by ever less.
         scale = np.ptp(scores) if validator.problem.loss.classes else 0.0

@@ -75,6 +75,7 @@ class Validator:
         self._folds = folds
         self._ends: dict[int, Array] = {}  # where each path has got to; −1 is that of all rows
         self._ridge: RidgePath | None = None
+        self._foreseen: tuple[Array, Estimate] | None = None
         self._by_formula: LeaveOneOut | None = None
         self._sums: list[NormalEquations] = []
         if folds is None:
@@ -97,6 +98,15 @@ class Validator:
             and all(len(fold.test) for fold in folds)
             and partition(folds, data.rows)
         )
+
+    @property
+    def gains_by_foresight(self) -> bool:
+        """Whether each call of `validate` takes a pass, which more strengths hardly lengthen."""
+        return self._ridge is not None and not self.problem.data.resident
+
+    def foresee(self, strengths: Array) -> None:
+        """Score at once all the strengths that `validate` may be given."""
+        self._foreseen = strengths, self._leave_one_out(strengths, [])
 
     def validate(self, strengths: Array, resume: bool = False) -> Validated:
         """If `resume`, these strengths continue those of the last call."""
@@ -208,6 +218,10 @@ class Validator:
 
     def _leave_one_out(self, strengths: Array, stretches: list[Stretch]) -> Estimate:
         data = self._scored
+        if self._foreseen:
+            known, (mean, error) = self._foreseen
+            at = np.abs(np.log(known[:, None] / strengths)).argmin(axis=0)
+            return Estimate(mean[at], error[at])
         if self._ridge:
             return self._scoring.estimate(data, None, self._ridge.left_out(strengths))
         assert self._by_formula is not None
