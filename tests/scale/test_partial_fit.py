@@ -1,5 +1,6 @@
 """`partial_fit` of least squares and ridge equals `fit` on all the rows so far."""
 
+import re
 from itertools import pairwise
 
 import numpy as np
@@ -86,6 +87,13 @@ def test_a_bad_batch_changes_nothing():
     with pytest.raises(tf.InputError, match="target"):
         model.partial_fit(X, X)
     assert_same_fit(model.partial_fit(X[100:], y[100:]), tf.Ridge().fit(X, y), 1e-10)
+
+
+@pytest.mark.parametrize("columns", range(1, 12))
+def test_the_observations_are_counted_exactly(columns):
+    X, y = sample(0, 400, columns, density=1)
+    summary = in_batches(tf.LinearRegression(), X, y, cuts=[0, 133, 400]).summary()
+    assert re.search(r"observations +400\n", str(summary))
 
 
 def test_it_never_forgets_a_fit_in_silence():

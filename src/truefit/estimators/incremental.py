@@ -25,9 +25,7 @@ WIDEST = LARGEST_MATRIX // 2
 
 class Incremental(LinearModel):
     _scatter: Scatter | None = None  # after `partial_fit`
-    _sums: tuple[NormalEquations, Array, Array] | None = (
-        None  # after `fit`, with shift and weighing
-    )
+    _sums: tuple[NormalEquations, Array, Array] | None = None  # after `fit`; shift and weighing
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Add rows. The model is then the one that `fit` would give for all the rows so far."""
@@ -47,17 +45,10 @@ class Incremental(LinearModel):
             scatter = self._so_far(before, width + len(targets)).plus(design, targets, weights)
             rows = scatter.stand_ins(width, self.fit_intercept)
             data = Data.of(*rows, self.fit_intercept, np.zeros(width))
-            data.weighing = scatter.weighing
-            solution = self._solve(data, loss)
+            data.total_weight, data.weighing = scatter.weight, scatter.weighing
+            self._keep(data, self._solve(data, loss))
             if self.fit_intercept:  # the stand-ins are X and y less their means
-                mean = scatter.origin + scatter.offset
-                data.design.shift[:-1] = mean[:width]
-                coef = solution.coef.copy()
-                coef[:, -1] += mean[width:]
-                raw = coef.copy()
-                raw[:, -1] -= coef[:, :-1] @ mean[:width]
-                solution = replace(solution, coef=coef, raw=raw)
-            self._keep(data, solution)
+                self._move_origin(*np.split(scatter.origin + scatter.offset, [width]))
             self._scatter, self._sums = scatter, None
         return self
 
@@ -66,6 +57,13 @@ class Incremental(LinearModel):
         self._scatter = self._sums = None
         if solution.sums and data.intercept and data.width <= KEPT_WIDTH:
             self._sums = solution.sums, data.features.shift, data.weighing
+
+    def _move_origin(self, mean_x: Array, mean_y: Array) -> None:
+        coef = np.atleast_2d(self.coef_)
+        self._assign(coef, self.intercept_ + mean_y - coef @ mean_x)
+        if (found := self._information) and found.root:
+            root = replace(found.root, shift=np.append(mean_x, 0.0))
+            self._information = replace(found, root=root)
 
     def _read_more(self, X: Any) -> Design:
         """A level that is new gets a column."""
