@@ -86,17 +86,25 @@ def test_demo_runs_the_main_job_and_leaves_no_files(run, tmp_path):
     assert [file.name for file in tmp_path.iterdir()] == ["pets.csv"]
 
 
+def started(*arguments):
+    """What the command printed, and the modules that it loaded."""
+    command = [sys.executable, "-X", "importtime", "-m", "truefit", *arguments]
+    result = subprocess.run(command, capture_output=True, text=True, check=True)
+    return result.stdout, {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
+
+
 def test_help_loads_nothing_heavy():
-    result = subprocess.run(
-        [sys.executable, "-X", "importtime", "-m", "truefit", "--help"],
-        capture_output=True,
-        text=True,
-        check=True,
-    )
-    loaded = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
+    printed, loaded = started("--help")
     assert "typer" in loaded
     assert not loaded & {"numpy", "polars", "sklearn", "numba"}
-    assert all(command in result.stdout for command in ("demo", "fit", "predict", "evaluate"))
+    assert all(command in printed for command in ("demo", "fit", "predict", "evaluate"))
+
+
+def test_the_default_fit_does_not_wait_for_scikit_learn(run):
+    printed, loaded = started("fit", "pets.csv", "-t", "kind")
+    assert "Certificate: " in printed
+    assert "polars" in loaded
+    assert not loaded & {"sklearn", "pandas"}
 
 
 def test_a_long_fit_shows_progress_and_ctrl_c_stops_it(tmp_path):

@@ -9,8 +9,14 @@ from scipy.stats import multivariate_normal
 from threadpoolctl import threadpool_limits
 
 import truefit
+from truefit.arrays import frozen
+from truefit.kernels.splines import spline_sums
 from truefit.model import choice
 from truefit.model.curves import evidence
+from truefit.model.curves.candidates import curves_of
+from truefit.tables.features import to_array
+from truefit.tables.terms.inputs import Input, Rows
+from truefit.tables.terms.numeric import Slope
 
 A, B, C, KIND, NOISE = map(pl.col, ["a", "b", "c", "kind", "noise"])
 
@@ -115,3 +121,34 @@ def test_the_evidence_for_a_term_is_the_ratio_of_marginal_likelihoods():
     assert evidence._log_evidence(weights[2:], root[2:], 3, 1) == pytest.approx(
         likelihood(5) - likelihood(2)
     )
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_table_with_nothing_to_find_is_not_searched(seed, monkeypatch):
+    monkeypatch.setattr(choice, "search", lambda *_: pytest.fail("It was searched."))
+    formula = A - 2 * B + (KIND == "u") + 2 * NOISE
+    assert (
+        truefit.fit(table(300, formula > 0 if seed % 2 else formula, seed), "y").summary().held_out
+    )
+
+
+@pytest.mark.parametrize("values", [3, 40, 500])
+def test_the_screen_sums_over_the_features_of_each_spline(values):
+    rng = np.random.default_rng(values)
+    x, slope, curvature = (
+        rng.integers(values, size=500) ** 2.0,
+        *np.split(rng.random((500, 3)), [2], 1),
+    )
+    rows = Rows({"x": pl.Series(x)}, 500)
+    curves = curves_of(Slope(Input("x"), 0.0), rows)
+    X, found = to_array(curves, rows), np.zeros((sum(curve.width for curve in curves), 3))
+    pieces = np.array([curve.pieces for curve in curves])
+    sums = (
+        frozen(x),
+        np.array(curves[0].knots),
+        pieces,
+        slope.copy(),
+        frozen(curvature[:, 0].copy()),
+    )
+    spline_sums(*sums, found)
+    np.testing.assert_allclose(found, np.hstack([X.T @ slope, X.T**2 @ curvature]), atol=1e-10)

@@ -4,7 +4,8 @@ import numpy as np
 import polars as pl
 import pytest
 from sklearn import metrics
-from sklearn.linear_model import Ridge
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.model_selection import LeaveOneOut, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -75,7 +76,7 @@ def test_held_out_targets_reach_no_choice(monkeypatch):
         Chooser, "choose", lambda self, rows: seen.append(set(rows.y)) or choose(self, rows)
     )
     summary = truefit.fit(line(1000), "y").summary()
-    assert [len(rows) for rows in seen] == [1000 - summary.held_out.rows, 1000]
+    assert [len(rows) for rows in seen] == [1000, 1000 - summary.held_out.rows]
 
 
 def test_groups_keep_a_model_from_scoring_by_memory():
@@ -276,3 +277,39 @@ def test_long_work_reports_progress():
 def test_a_bad_option_is_named(options, message):
     with pytest.raises(InputError, match=message):
         truefit.fit(line(), **{"target": "y"} | options)
+
+
+def test_the_tuning_curve_is_the_error_of_refits_without_each_row():
+    table = line(40, spread=3)
+    tuning = truefit.fit(table, "y", linear=True).summary().tuning
+    X, y = StandardScaler().fit_transform(table.drop("y").to_numpy()), table["y"].to_numpy()
+    for point in (0, 20, 40):
+        guesses = cross_val_predict(Ridge(tuning.grid[point]), X, y, cv=LeaveOneOut())
+        assert tuning.loss[point] == pytest.approx(metrics.mean_squared_error(y, guesses))
+    best = np.argmin(tuning.loss)
+    assert tuning.grid[best + 1] < tuning.value < tuning.grid[best - 1]
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_the_final_classifier_is_the_tuned_logistic_regression(classes):
+    table = line(150, spread=3).with_columns(w=1 + pl.int_range(150) % 3)
+    table = table.with_columns(y=(pl.col("y").rank() - 1) * classes // 150)
+    model = truefit.fit(table, "y", linear=True, weight="w")
+    X, w = table.drop("y", "w").to_numpy(), table["w"].to_numpy() / 2
+    X = StandardScaler().fit(X, sample_weight=w).transform(X)
+    oracle = LogisticRegression(C=model.summary().tuning.value, tol=1e-10).fit(X, table["y"], w)
+    np.testing.assert_allclose(model.predict_proba(table), oracle.predict_proba(X), atol=1e-5)
+
+
+@pytest.mark.filterwarnings("ignore::truefit.DataWarning")
+def test_classes_that_happen_to_be_apart_do_not_make_it_certain():
+    table = noise(60, 2).with_columns(y=pl.col("x0") > 0, x0=pl.col("x0") + pl.col("x0").sign())
+    model = truefit.fit(table, "y")
+    assert model.predict_proba({"x0": 1.0, "x1": 0.0})[0, 0] > 1e-3
+
+
+def test_many_classes_give_the_same_answers_row_by_row():
+    table = line(400).with_columns(pl.col("x1").shift(5), y=pl.col("y").rank() // 41, k="x2")
+    table = table.with_columns(pl.col("k").sign())
+    model = truefit.fit(table, "y", task="classification", types={"k": "category"}, linear=True)
+    np.testing.assert_allclose(model.predict_proba(table)[:9], model.predict_proba(table[:9]))

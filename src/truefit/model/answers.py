@@ -42,7 +42,8 @@ def _rows(model: "TableModel", table: Table, options: ReadOptions) -> Rows:
 def _in_blocks(model: "TableModel", rows: Rows) -> np.ndarray:
     if not rows.count:
         return np.zeros((0, len(model.baseline)))
-    return np.vstack([model.predictor.scores(block) for block in rows.blocks(_BLOCK_ROWS)])
+    first, *others = map(model.predictor.scores, rows.blocks(_BLOCK_ROWS))
+    return np.vstack([first, *others]) if others else first
 
 
 def tabulate(

@@ -9,10 +9,11 @@ import truefit
 from truefit.errors import InputError
 from truefit.model.learners import Bayesian, Learner
 from truefit.model.machines import Machine
+from truefit.model.ridge import Ridged
 from truefit.tables.table import name_key
 
-_RIDGE = Learner("ridge regression", "Ridge", "alpha", curves=True)
-_LOGISTIC = Learner("logistic regression", "LogisticRegression", "C", curves=True)
+_RIDGE = Ridged("ridge regression", "Ridge", "alpha")
+_LOGISTIC = Ridged("logistic regression", "LogisticRegression", "C")
 _LEAST_SQUARES = Learner("least squares", "LinearRegression", None, tested=True)
 _POISSON = Learner("Poisson regression", "PoissonRegressor", "alpha", loss="deviance", counts=True)
 _LINEAR_SVC = Machine("linear SVM", "LinearSVC", "C", {"multiclass": "ovr"})
@@ -93,11 +94,13 @@ def check_target(learner: Learner, name: str, y: np.ndarray) -> None:
 
 def vary(learner: Learner, rows: int, **options: Any) -> Learner:
     """With `kernel`, `nystrom` and `multiclass` where they are given."""
+    given = {name: value for name, value in options.items() if value is not None}
+    if not given and "kernel" not in learner.settings:
+        return learner
     from truefit.design.similarity import KERNELS
     from truefit.losses.multiclass import SCHEMES
     from truefit.solvers.kernel.machine import MOST_ROWS
 
-    given = {name: value for name, value in options.items() if value is not None}
     choices = {"kernel": [name for name in KERNELS if name != "precomputed"], "multiclass": SCHEMES}
     for name, value in given.items():
         if name not in getattr(truefit, learner.estimator)().get_params():

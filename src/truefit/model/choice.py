@@ -5,13 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from truefit import progress, threads
-from truefit.model.curves.search import search, searchable
+from truefit.model.curves.search import promising, search, searchable
 from truefit.model.learners import ROUGH, Learner, Recipe
 from truefit.model.predictor import AnyPredictor
 from truefit.model.sample import Sample, Split
 from truefit.model.scores import mean_and_error, row_losses
 from truefit.model.summary import Tuning
-from truefit.model.walk import walk
 from truefit.text import number
 
 _VALIDATION_ROWS = 2000  # folds are run until so many rows have been scored
@@ -19,8 +18,6 @@ _SEARCH_ROWS = 50_000
 _CHOOSING_ROWS = _SEARCH_ROWS * 5 // 4
 _ROWS_A_FEATURE = 20
 _FEWEST_SEARCH_ROWS = 40
-_WIDE = 1000  # weights and rows, from which a whole path costs far more than it is worth
-_WIDE_VALIDATION_ROWS = 600
 _LEAST_GAIN = 0.005
 
 
@@ -34,6 +31,7 @@ class Choice:
     near: AnyPredictor | None  # a fit to start from
     tuning: Tuning | None
     account: str
+    straight: bool = False  # whether the rows show no sign of a curve or an interaction
 
     @property
     def curved(self) -> bool:
@@ -59,7 +57,7 @@ class Chooser:
             )
             return Choice(self.linear, None, None, account)
         progress.report("Tuning the penalty")
-        tuning, near = self._tune(sample, splits)
+        tuning, near = self.learner.tune(self.linear.terms, sample, splits, self.rule)
         linear = Recipe(self.linear.terms, tuning.value, gamma=tuning.gamma)
         also = f" and gamma = {number(tuning.gamma, 3)}" if tuning.gamma else ""
         account = (
@@ -70,31 +68,22 @@ class Chooser:
             or len(sample) < _FEWEST_SEARCH_ROWS
         ):
             return Choice(linear, near, tuning, account)
+        no_gain = f"{account} Curves and interactions were no clear gain."
+        if not promising(self.learner, linear, sample.at_most(_SEARCH_ROWS, self.seed), near):
+            return Choice(linear, near, tuning, no_gain, straight=True)
         # With several folds, search all rows first: if that finds nothing, the folds are spared.
         whole = self._search(linear, sample) if len(splits) > 1 else None
         gain, curved, bent = 0.0, None, None
         if whole or len(splits) == 1:
             gain, curved, bent = self._clear_gain(linear, sample, splits)
         if not gain or (curved := whole or curved) is None:
-            return Choice(
-                linear, near, tuning, f"{account} Curves and interactions were no clear gain."
-            )
+            return Choice(linear, near, tuning, no_gain, straight=len(splits) > 1 and not whole)
         loss = "log loss" if sample.classes else "squared error"
         account = (
             f"Curves and interactions cut the validation {loss} by {gain:.0%}. Each term "
             "has its own penalty."
         )
         return Choice(curved, bent, tuning, account)
-
-    def _tune(self, sample: Sample, splits: list[Split]) -> tuple[Tuning, AnyPredictor | None]:
-        terms = self.linear.terms
-        weights = sum(term.width for term in terms) * max(sample.classes - 1, 1)
-        if self.learner.curves and self.rule == "best" and min(weights, len(sample)) > _WIDE:
-            enough = np.searchsorted(
-                np.cumsum([len(rows) for _, rows in splits]), _WIDE_VALIDATION_ROWS
-            )
-            return walk(self.learner, terms, sample, splits[: enough + 1])
-        return self.learner.tune(terms, sample, splits, self.rule)
 
     def _search(self, linear: Recipe, sample: Sample) -> Recipe | None:
         try:

@@ -58,10 +58,8 @@ class Learner:
         estimator = getattr(truefit, self.estimator)(**settings)
         estimator._in_passing = settings.get("tol", 0) >= ROUGH
         if isinstance(near, Predictor) and "warm_start" in estimator.get_params():
-            known, outputs = dict(near.weights()), len(near.intercept)
-            coef = [known.get(term, np.zeros((term.width, outputs))) for term in recipe.terms]
             estimator.set_params(warm_start=True)
-            estimator.coef_, estimator.intercept_ = np.vstack(coef).T, near.intercept
+            estimator.coef_, estimator.intercept_ = start_from(near, recipe.terms).T, near.intercept
         estimator.fit(sample.design(recipe.terms), sample.y, sample.weight)
         predictor, certificate, _ = linear_fit(recipe.terms, estimator)
         if self.counts and isinstance(predictor, Predictor):
@@ -87,8 +85,8 @@ class Learner:
         strength = getattr(estimator, f"{self.parameter}_")
         path = estimator.path_
         used = len(path.columns) - 1  # the intercept is last
-        scaled = (path.values * path.spreads)[..., :used]
-        lines = leading_lines(terms, path.columns[:used], scaled, curve.chosen)
+        sizes = (path.values * path.spreads)[..., :used]
+        lines = leading_lines(terms, path.columns[:used], sizes, curve.chosen)
         tuning = replace(Tuning(str(self.parameter), strength, *series), path=tuple(lines))
         return tuning, linear_fit(terms, estimator).predictor
 
@@ -98,7 +96,7 @@ class Learner:
             return dict(self.settings)
         if recipe.factors is not None:
             return self.settings | {"penalty_factor": np.repeat(recipe.factors, widths)}
-        return self.settings | {"standardize": _scaled(recipe.terms)}
+        return self.settings | {"standardize": scaled(recipe.terms)}
 
 
 @dataclass(frozen=True)
@@ -109,13 +107,21 @@ class Bayesian(Learner):
         self, recipe: Recipe, sample: Sample, near: AnyPredictor | None = None, **settings: Any
     ) -> Fit:
         rate = 1e-6 * (float(np.var(sample.y)) or 1.0)  # vague in the target's units too
-        settings |= {"alpha_2": rate, "lambda_2": rate, "standardize": _scaled(recipe.terms)}
+        settings |= {"alpha_2": rate, "lambda_2": rate, "standardize": scaled(recipe.terms)}
         return super().fit(recipe, sample, **settings)
 
 
-def _scaled(terms: Sequence[Term]) -> np.ndarray:
+def scaled(terms: Sequence[Term]) -> np.ndarray:
     """Which features are numbers, whose penalty is on their standardised scale."""
     return np.repeat([isinstance(term, Slope) for term in terms], [term.width for term in terms])
+
+
+def start_from(near: Predictor, terms: Sequence[Term]) -> np.ndarray:
+    """Its weights for these terms, and zeros for those that it lacks."""
+    if near.terms == tuple(terms):
+        return near.coef
+    known, outputs = dict(near.weights()), len(near.intercept)
+    return np.vstack([known.get(term, np.zeros((term.width, outputs))) for term in terms])
 
 
 def leading_lines(

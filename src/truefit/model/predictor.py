@@ -9,10 +9,12 @@ from typing import Any
 import numpy as np
 
 from truefit.model.sample import Sample
-from truefit.tables.features import spans, to_design, variances
+from truefit.tables.features import spans, to_array, to_design, variances
 from truefit.tables.terms.base import Term
 from truefit.tables.terms.inputs import Rows
 from truefit.tables.terms.numeric import Slope, Slopes
+
+_BLOCK_NUMBERS = 1 << 15  # which stay in the cache
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,10 @@ class Predictor:
         return Slopes(list(slopes.values()), self.coef[list(slopes)]), others
 
     def scores(self, rows: Rows) -> np.ndarray:
+        if rows.count > 100 and len(self.coef) <= 2 * len(self.intercept) > 2:
+            total = to_array(self.terms, rows) @ self.coef  # a pass for each term would cost more
+            total += self.intercept
+            return self.linked(total)
         slopes, others = self._plan
         total = self.intercept[None].repeat(rows.count, axis=0)
         slopes.add_to(total, rows)
@@ -163,12 +169,16 @@ def likeliest(scores: np.ndarray) -> np.ndarray:
     return (scores[:, 0] > 0).astype(np.intp) if scores.shape[1] == 1 else scores.argmax(axis=1)
 
 
-def probabilities(scores: np.ndarray) -> np.ndarray:
+def probabilities(scores: np.ndarray, overwrite: bool = False) -> np.ndarray:
     if scores.shape[1] == 1:
         return np.exp(log_probabilities(scores))
-    odds = scores - scores.max(axis=1, keepdims=True)
-    np.exp(odds, out=odds)
-    return np.divide(odds, odds.sum(axis=1, keepdims=True), out=odds)
+    chances, step = scores if overwrite else scores.copy(), _BLOCK_NUMBERS // scores.shape[1] + 1
+    for start in range(0, len(chances), step):
+        odds = chances[start : start + step]
+        odds -= odds.max(axis=1, keepdims=True)
+        np.exp(odds, out=odds)
+        odds *= 1 / odds.sum(axis=1, keepdims=True)
+    return chances
 
 
 def log_probabilities(scores: np.ndarray) -> np.ndarray:

@@ -6,13 +6,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from truefit.tables.features import to_design, variances
+from truefit.tables.features import to_array, to_design, variances
 from truefit.tables.lots import lowest_with_all
 from truefit.tables.terms.base import Term
 from truefit.tables.terms.inputs import Rows
 
 FOLDS = 5
 PILOT_ROWS = 10_000
+_DENSE_WORK = (
+    4e6  # rows × features², up to which one array is quicker than a block for each storage
+)
 
 Split = tuple[np.ndarray, np.ndarray]  # the rows to fit, and the rows to score
 
@@ -46,11 +49,16 @@ class Sample:
 
     def design(self, terms: Sequence[Term]) -> Any:
         """The last design is kept, as one set of terms is often fitted several times."""
+        from truefit.design import Dense
+
         key = tuple(terms)
-        if key not in self._design:
+        if (design := self._design.get(key)) is None:
             self._design.clear()
-            self._design[key] = to_design(terms, self.rows)
-        return self._design[key]
+            width = sum(term.width for term in terms)
+            few = len(self) * width**2 <= _DENSE_WORK
+            design = Dense(to_array(terms, self.rows)) if few else to_design(terms, self.rows)
+            self._design[key] = design
+        return design
 
     def variances(self, terms: Sequence[Term]) -> np.ndarray:
         return variances(self.design(terms), self.weights)

@@ -86,7 +86,7 @@ class TableModel:
         if not self.target.labels:
             raise InputError("A regression model has no probabilities.")
         scores = self.decision_function(data, **reading).reshape(-1, len(self.baseline))
-        return probabilities(scores)
+        return probabilities(scores, overwrite=True)
 
     def predict_interval(self, data: Any, level: float = 0.95, **reading: Any) -> np.ndarray:
         """Rows × 2: the limits within which that share of such rows' targets lies."""

@@ -122,7 +122,9 @@ def fit(
         chooser = Chooser(learner, Recipe(terms), not linear, rule, seed)
         chooser, notes = table.population.within_means(chooser)
         table.notes.extend(notes)
-        return _train(table, chooser, inquiry, device)
+        fitted = _train(table, chooser, inquiry, device)
+    warn_of(fitted.account.warnings)
+    return fitted
 
 
 def _train(table: Prepared, chooser: Chooser, inquiry: Inquiry, device: str | None) -> TableModel:
@@ -130,9 +132,11 @@ def _train(table: Prepared, chooser: Chooser, inquiry: Inquiry, device: str | No
     learner, terms, seed = chooser.learner, chooser.linear.terms, chooser.seed
     with threads.managed(), warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # only the final fit is the user's
-        held_out, checks, choice = _score_held_out(chooser, population, table.target.labels)
-        if choice is None or len(sample) < _PLENTY_OF_ROWS:
-            choice = population.choose(chooser)
+        choice = population.choose(chooser) if len(sample) < _PLENTY_OF_ROWS else None
+        # Where all the rows show no sign of a curve, a part of them is not searched for one.
+        again = replace(chooser, curves=False) if choice and choice.straight else chooser
+        held_out, checks, last = _score_held_out(again, population, table.target.labels)
+        choice = choice or last or population.choose(chooser)
     progress.report("Fitting all rows")
     final = _final_fit(learner, choice, population.everything(device))
     predictor, certificate, _ = final
@@ -164,7 +168,6 @@ def _train(table: Prepared, chooser: Chooser, inquiry: Inquiry, device: str | No
         loss=learner.loss,
         inference=inference,
     )
-    warn_of(alarms)
     baseline = population.constant_scores()
     figures, columns = Figures(profiles, checks), tuple(table.columns)
     return TableModel(

@@ -17,8 +17,7 @@ Point = tuple[int, ...]  # steps along each parameter that is tuned
 
 _STEP = 6.0
 _FARTHEST = 8
-_FLAT = 0.01  # a relative gain that is not worth a weaker penalty
-_TOLERANCE = 3e-3
+_ROUGHNESS = 0.3  # the tolerance of a fit, as a share of the gain that matters
 
 
 class Trial(NamedTuple):
@@ -45,6 +44,12 @@ def downhill(
         at = lowest
 
 
+def bottom(before: float, middle: float, after: float) -> float:
+    """Of the parabola through the losses at three steps: how far it is from the middle one."""
+    bend = before - 2 * middle + after
+    return min(max((before - after) / (2 * bend), -0.5), 0.5) if bend > 0 else 0.0
+
+
 def record(parameter: str, value: float, trials: Mapping[float, Trial], train: Sample) -> Tuning:
     """`trials` run from the strongest penalty to the weakest. `train` is their first fold's."""
     losses, errors, fits = zip(*trials.values(), strict=True)
@@ -60,9 +65,10 @@ def record(parameter: str, value: float, trials: Mapping[float, Trial], train: S
 
 
 def walk(
-    learner: Learner, terms: Sequence[Term], sample: Sample, splits: list[Split]
+    learner: Learner, terms: Sequence[Term], sample: Sample, splits: list[Split], flat: float
 ) -> tuple[Tuning, AnyPredictor]:
-    """The ridge penalty of a wide model, and a fit near it.
+    """The ridge penalty of a large model, and a fit near it. A relative gain of `flat` is not worth
+    a weaker penalty.
 
     The loss is a broad valley in the logarithm of the penalty, and the weakest penalties are by far
     the slowest to fit. So take the bottom of the parabola through the lowest three steps.
@@ -81,7 +87,7 @@ def walk(
             recipe, fits, scores = Recipe(terms, strength(step)), [], []
             for at, (train, test) in enumerate(folds.pairs):
                 start = near.fits[at] if near else None
-                fits.append(learner.fit(recipe, train, start, tol=_TOLERANCE).predictor)
+                fits.append(learner.fit(recipe, train, start, tol=_ROUGHNESS * flat).predictor)
                 scores.append(fits[-1].scores(test.rows))
             trials[step] = Trial.of(fits, np.vstack(scores), folds.tested)
         return trials[step]
@@ -89,10 +95,8 @@ def walk(
     # Text, whose features are small, wants a weaker penalty than categories do.
     start = 2 if sample.classes and any(term.storage == "sparse" for term in terms) else 0
     stronger = downhill(trial, (start,), [(-1,)], 0, _FARTHEST)
-    (best,) = downhill(trial, stronger, [(1,)], _FLAT, _FARTHEST)
-    low, middle, high = (trial((best + offset,)).loss for offset in (-1, 0, 1))
-    bend = low - 2 * middle + high
-    bottom = best + (np.clip((low - high) / (2 * bend), -0.5, 0.5) if bend > 0 else 0)
+    (best,) = downhill(trial, stronger, [(1,)], flat, _FARTHEST)
+    lowest = best + bottom(*(trial((best + offset,)).loss for offset in (-1, 0, 1)))
     tried = {strength(step): trials[step] for step in sorted(trials)}
-    tuning = record(str(learner.parameter), strength(bottom), tried, folds.pairs[0][0])
+    tuning = record(str(learner.parameter), strength(lowest), tried, folds.pairs[0][0])
     return tuning, trials[best].fits[0]

@@ -6,7 +6,6 @@ from numbers import Integral, Real
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn import model_selection as splitters
 
 from truefit.arrays import Array
 from truefit.errors import InputError
@@ -112,6 +111,8 @@ def partition(folds: list[Fold], rows: int) -> bool:
 
 
 def _splitter(count: int, y: Array, classes: bool, groups: Array | None) -> Any:
+    from sklearn import model_selection as splitters  # the command line does without
+
     units, name = (len(y), "n_samples") if groups is None else (len(np.unique(groups)), "groups")
     if count > units:
         raise InputError(f"cv={count} needs at least {count} rows or groups, but {name}={units}.")

@@ -6,7 +6,6 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from sklearn.metrics import roc_auc_score
 
 from truefit.arrays import Array
 from truefit.losses import Loss
@@ -143,6 +142,8 @@ def _probability_errors(loss: Loss, power: int, scores: Array, y: Array) -> Arra
 
 def _auc(data: Data, loss: Loss, rows: Array, scores: Array) -> float:
     """With more than two classes, the mean of each against the rest."""
+    from sklearn.metrics import roc_auc_score  # the command line does without
+
     labels = loss.labels(data.y[rows])
     present = np.unique(labels)
     if len(present) < 2:

@@ -50,6 +50,11 @@ def to_design(terms: Sequence[Term], rows: Rows) -> Any:
     return hstack(parts)
 
 
+def to_array(terms: Sequence[Term], rows: Rows) -> np.ndarray:
+    blocks = (term.encode(rows) for term in terms)
+    return np.hstack([b if isinstance(b, np.ndarray) else b.toarray() for b in blocks], dtype=float)
+
+
 def variances(design: Any, weight: np.ndarray) -> np.ndarray:
     """Of each feature of a design."""
     shares = weight[None] / weight.sum()

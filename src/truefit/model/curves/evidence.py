@@ -7,6 +7,7 @@ another pass over the rows.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy.linalg import lapack
@@ -60,7 +61,7 @@ class Residuals:
         slope = weight[:, None] * slope[:, -scores.shape[1] :]
         return cls(scores, slope, weight * np.maximum(spread, 1e-6), sample.classes - 1, True)
 
-    @property
+    @cached_property
     def noise(self) -> float:
         if self.known_noise:
             return 1.0

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 
@@ -9,14 +10,14 @@ from truefit import progress
 from truefit.model.curves.candidates import Offer, Screen, curves_of, factors_of, scale_of
 from truefit.model.curves.evidence import Prior, Residuals, reweigh
 from truefit.model.learners import ROUGH, Learner, Recipe
-from truefit.model.predictor import Predictor
+from truefit.model.predictor import AnyPredictor, Predictor
 from truefit.model.sample import Sample
 from truefit.tables.features import by_storage
 from truefit.tables.terms.base import Term
 from truefit.tables.terms.inputs import Rows
 from truefit.tables.terms.levels import Levels
 from truefit.tables.terms.numeric import Missing, Slope
-from truefit.tables.terms.product import Product
+from truefit.tables.terms.product import Factor, Product
 
 _WIDEST_TERM = 250  # text and large categories keep the linear model's penalty
 _LINEAR_WIDTH = 1000
@@ -24,6 +25,7 @@ _PAIRED_COLUMNS = 30
 _PAIR_ROUNDS = 2  # after one round of curves alone
 _PAIRS_A_ROUND = 50
 _ADDED_WIDTH = 1200
+_CONFIRMED = 5  # of the best pairs are looked at closely
 
 
 def searchable(terms: Sequence[Term]) -> list[Term]:
@@ -37,6 +39,22 @@ def searchable(terms: Sequence[Term]) -> list[Term]:
             return []
         narrow.remove(widest)
     return narrow if len(narrow) > 1 or any(isinstance(t, Slope) for t in narrow) else []
+
+
+def promising(learner: Learner, linear: Recipe, sample: Sample, near: AnyPredictor | None) -> bool:
+    """Whether the residuals of the linear model, or of a fit `near` it, are worth a search."""
+    rows, narrow = sample.rows, searchable(linear.terms)
+    if near is None or len(narrow) < len(linear.terms):
+        near = learner.fit(replace(linear, terms=narrow), sample, near, tol=10 * ROUGH).predictor
+    residuals = Residuals.of(sample, near.scores(rows))
+    screen = Screen([curve for term in narrow for curve in curves_of(term, rows)], [], rows)
+    if any(offer.beyond_chance for offer in islice(screen.offers(residuals), 1)):
+        return True
+    screen = Screen([], _factors(narrow, near, rows), rows)
+    return any(
+        offer.beyond_chance and screen.confirms(offer, residuals)
+        for offer in islice(screen.offers(residuals), _CONFIRMED)
+    )
 
 
 def search(learner: Learner, linear: Recipe, sample: Sample) -> Recipe | None:
@@ -55,12 +73,8 @@ def search(learner: Learner, linear: Recipe, sample: Sample) -> Recipe | None:
         predictor = learner.fit(_recipe(priors), sample, predictor, tol=10 * ROUGH).predictor
         residuals = Residuals.of(sample, predictor.scores(rows))
         if round_ == 1:
-            assert isinstance(predictor, Predictor)
-            factors = [
-                f for term in _strongest(narrow, predictor, rows) for f in factors_of(term, rows)
-            ]
-            screen = Screen(curves, factors, rows)
-        offers = [*screen.curve_offers(residuals), *screen.pair_offers(residuals)]
+            screen = Screen(curves, _factors(narrow, predictor, rows), rows)
+        offers = list(screen.offers(residuals))
         if not tried and not any(offer.beyond_chance for offer in offers):
             offers = []  # weighing them is most of the cost, and they are all as good as noise
         added = _accept(offers, priors, tried, len(sample))
@@ -83,6 +97,11 @@ def _recipe(priors: Sequence[Prior]) -> Recipe:
 def _ordered(priors: list[Prior]) -> list[Prior]:
     by_term = {prior.term: prior for prior in priors}
     return [by_term[term] for term in by_storage(by_term)]
+
+
+def _factors(terms: list[Term], predictor: AnyPredictor, rows: Rows) -> list[Factor]:
+    assert isinstance(predictor, Predictor)
+    return [f for term in _strongest(terms, predictor, rows) for f in factors_of(term, rows)]
 
 
 def _strongest(terms: list[Term], predictor: Predictor, rows: Rows) -> list[Term]:

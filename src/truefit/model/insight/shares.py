@@ -50,9 +50,7 @@ class Share:
 
 def factor_means(predictor: Predictor, sample: Sample) -> np.ndarray:
     weight = sample.weights
-    sums = [
-        Slots.of(f.encode(sample.rows)).sums(weight[:, None])[:, 0] for f in _factors(predictor)
-    ]
+    sums = [Slots.of(f.encode(sample.rows)).sums(weight) for f in _factors(predictor)]
     return np.concatenate([[], *sums]) / weight.sum()
 
 

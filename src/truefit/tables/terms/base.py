@@ -1,7 +1,9 @@
 """What every term offers, and the block of features that most of them produce."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Any, ClassVar
 
 import numpy as np
@@ -26,20 +28,28 @@ class Slots:
         index = np.broadcast_to(np.arange(block.shape[1], dtype=np.int32), block.shape)
         return cls(index.T, block.T, block.shape[1])
 
+    @classmethod
+    def beside(cls, blocks: Sequence["Slots"]) -> "Slots":
+        starts = list(accumulate((block.width for block in blocks), initial=0))
+        index = [block.index + start for block, start in zip(blocks, starts, strict=False)]
+        value = np.concatenate([block.value for block in blocks])
+        return cls(np.concatenate(index), value, starts[-1])
+
+    def rows(self, span: slice) -> "Slots":
+        return Slots(self.index[:, span], self.value[:, span], self.width)
+
+    def toarray(self) -> np.ndarray:
+        count = self.index.shape[1]
+        out = np.zeros((count, self.width), self.value.dtype)
+        out.ravel()[self.index + self.width * np.arange(count)] = self.value
+        return out
+
     def __matmul__(self, coef: np.ndarray) -> np.ndarray:
         return np.einsum("sr,srk->rk", self.value, coef.take(self.index, axis=0))
 
-    def sums(self, values: np.ndarray) -> np.ndarray:
-        """The transpose times `values`, which has a row for each row."""
-        if values.shape[1] == 1:
-            return np.bincount(self.index.ravel(), (self.value * values.T).ravel(), self.width)[
-                :, None
-            ]
-        from scipy import sparse
-
-        starts = np.arange(0, self.index.size + 1, len(self.index))
-        parts = self.value.T.ravel().astype(float), self.index.T.ravel(), starts
-        return sparse.csc_array(parts, (self.width, len(values))) @ values
+    def sums(self, weights: np.ndarray) -> np.ndarray:
+        """Of each feature, over the rows."""
+        return np.bincount(self.index.ravel(), (self.value * weights).ravel(), self.width)
 
     def times(self, other: "Slots") -> "Slots":
         """Every product of one of these features with one of the other's."""

@@ -112,7 +112,7 @@ class Rows:
 
     def positions(self, source: Input, lookup: Lookup) -> np.ndarray:
         """Of each row's label in `lookup`: -1 if it is unknown, or else MISSING."""
-        return lookup.positions(self[source]).fill_null(MISSING).to_numpy()
+        return _filled(lookup.positions(self[source]), MISSING)
 
     # What terms learn from a whole column. A table that is read in pieces has its own answers.
 

@@ -44,7 +44,7 @@ class Slopes:
         self.plain = not any(slope.limits or slope.centre for slope in slopes)
 
     def add_to(self, scores: np.ndarray, rows: Rows) -> None:
-        step = max(4, _BLOCK_NUMBERS // max(rows.count, 1))
+        step = max(4, self.coef.shape[1], _BLOCK_NUMBERS // max(rows.count, 1))
         for start in range(0, len(self.columns), step):
             some = slice(start, start + step)
             X = rows.matrix(self.columns[some], self.fills[some]).T
