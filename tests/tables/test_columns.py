@@ -10,7 +10,8 @@ from truefit.tables.columns import Column, read_columns
 from truefit.tables.table import ReadOptions, Table
 from truefit.tables.target import learn_target
 from truefit.tables.typist import Typist
-from truefit.tables.values.labels import Lookup, count_labels
+from truefit.tables.values.cells import FEW_CELLS
+from truefit.tables.values.labels import Lookup, count_labels, read_labels
 
 
 def typist(columns, separator=None, **options):
@@ -222,3 +223,19 @@ def test_the_task_and_the_labels_follow_the_target(cells, task, classes):
 def test_a_target_that_cannot_be_learned(cells, task, message):
     with pytest.raises(InputError, match=message):
         learn_target(typist({"y": cells}), "y", task, None)
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [" a", "A\xa0", "e\u0301", "É", "n/a", None, "ＮＡ", "b.", "b"],
+        [1.0, 2.5, float("nan"), None, -3.0],
+        [True, None, False],
+        [7, None, -2, 7],
+    ],
+)
+def test_short_and_long_columns_have_the_same_labels(cells):
+    short, long = (read_labels(pl.Series(cells * times)) for times in (1, FEW_CELLS))
+    assert short.to_list() * FEW_CELLS == long.to_list()
+    (few, merged), (many, also) = count_labels(short), count_labels(long)
+    assert ([(label, FEW_CELLS * n) for label, n in few.items()], merged) == ([*many.items()], also)

@@ -48,29 +48,33 @@ def _leaking_columns(terms: Sequence[Term], sample: Sample, seed: int) -> list[s
 
 def _explained(term: Term, sample: Sample) -> Iterator[float]:
     if isinstance(term, Levels):
-        yield _explained_by_groups(term.codes(sample.rows) + 1, sample)
+        yield _explained_by_groups(term.codes(sample.rows) + 1, sample.y, sample.classes)
     elif isinstance(term, Slope | Missing):
         x = term.encode(sample.rows)[:, 0]
-        values, rank = np.unique(x, return_inverse=True)
-        if len(values) > 1:
-            bins = min(len(values), len(x) // 4)
-            yield _explained_by_groups(rank * bins // len(values), sample)
-        if x.std() > 0 and not sample.classes:
-            yield np.corrcoef(x, sample.y)[0, 1] ** 2
-        if len(values) > 2 and sample.classes:  # do the classes come in runs along the column?
-            by_value = sample.y[np.lexsort((np.arange(len(x)) % 2, x))]
-            changes = np.count_nonzero(np.diff(by_value))
-            yield float(len(values) > len(x) / 2 and changes < sample.classes)
+        order = np.argsort(x)
+        x, y = x[order], sample.y[order]
+        rises = x[1:] > x[:-1]
+        if (distinct := 1 + np.count_nonzero(rises)) == 1:
+            return
+        rank, bins = np.append(0, np.cumsum(rises)), min(distinct, len(x) // 4)
+        yield _explained_by_groups(rank * bins // distinct, y, sample.classes)
+        if not sample.classes:
+            x, y = x - x.mean(), y - y.mean()
+            yield (x @ y / max(np.linalg.norm(x) * np.linalg.norm(y), 1e-300)) ** 2
+        elif distinct > len(x) / 2:  # do the classes come in runs along the column?
+            changes = y[1:] != y[:-1]
+            yield float(np.count_nonzero(changes) < sample.classes and rises[changes].all())
 
 
-def _explained_by_groups(group: np.ndarray, sample: Sample) -> float:
+def _explained_by_groups(group: np.ndarray, y: np.ndarray, classes: int) -> float:
     """R² when each row is predicted by the other rows of its group."""
-    y, size = sample.y, np.bincount(group)[group]
-    if sample.classes:
-        cell = np.unique(group * sample.classes + y, return_inverse=True)[1]
-        agreement = (np.bincount(cell)[cell] - 1) / np.maximum(size - 1, 1)
+    sizes = np.bincount(group)
+    if classes:
+        cells, counts = np.unique(group * classes + y, return_counts=True)
+        agreement = counts @ ((counts - 1) / np.maximum(sizes[cells // classes] - 1, 1))
         chance = np.square(np.bincount(y) / len(y)).sum()
-        return (np.where(size > 1, agreement, chance).mean() - chance) / (1 - chance)
+        return (agreement - chance * sizes[sizes > 1].sum()) / len(y) / (1 - chance)
+    size = sizes[group]
     others = np.where(
         size > 1, (np.bincount(group, y)[group] - y) / np.maximum(size - 1, 1), y.mean()
     )

@@ -1,6 +1,7 @@
 """Telling a column's type from a sample of its cells."""
 
 import re
+from collections import Counter
 
 import polars as pl
 
@@ -9,7 +10,7 @@ from truefit.tables.values import dates, labels, numbers
 from truefit.tables.values.cells import as_text
 
 SAMPLE = 2000  # cells, by which a type is guessed
-_LIKE_A_NUMBER = r"^[^\p{L}\d]{0,20}\d.{0,40}$"
+_LIKE_A_NUMBER = r"^[\W_]{0,20}\d.{0,40}$"
 _DATE_NAME = re.compile(r"(?i:(^|[\W_])(date|datum|fecha)($|[\W_])|^(day|dt)$)|Date|日期")
 _DAY_NAME = re.compile(r"(?i)date|day")  # which may be that of a quantity, as in visits_last_day
 _EIGHT_DIGITS = r"^(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d(\.0)?$"
@@ -21,7 +22,7 @@ _KEY_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uuid|zip|zip_?code|post_?code))$|[a-z]I[Dd]$|^(?i:id_)|编号"
 )
 
-_LIKE_A_NUMBER = r"^[^\p{L}\d]{0,20}\d.{0,40}$"
+_LIKE_A_NUMBER = r"^[\W_]{0,20}\d.{0,40}$"
 _DATE_NAME = re.compile(r"(?i:(^|[\W_])(date|datum|fecha)($|[\W_])|^(day|dt)$)|Date|日期")
 _DAY_NAME = re.compile(r"(?i)date|day")  # which may be that of a quantity, as in visits_last_day
 _EIGHT_DIGITS = r"^(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d(\.0)?$"
@@ -32,14 +33,15 @@ _TWO_PARTS = r"(?i)\d\D+\d|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"  # a
 
 def textual_kind(sample: pl.Series, notes: list[str]) -> str:
     """Of tidy cells that are not all plain numbers."""
-    distinct = sample.unique(maintain_order=True)
+    counts = Counter(sample.to_list())
+    distinct = pl.Series(sample.name, list(counts), pl.String)
     keys = set(map(labels.label_key, distinct.head(10)))
     if len(keys) == 2 and len(distinct) < 10 and keys & {*labels.TRUE} and keys & {*labels.FALSE}:
         return "boolean"
 
     # Skip the parsers where few cells could pass them.
     def common(pattern: str) -> bool:
-        return sample.str.contains(pattern).sum() > 0.1 * len(sample)
+        return sum(n for cell, n in counts.items() if re.search(pattern, cell)) > 0.1 * len(sample)
 
     numeric = pl.Series([False])
     if common(_LIKE_A_NUMBER):
@@ -72,10 +74,14 @@ def _mostly(sample: pl.Series, fits: pl.Series) -> bool:
     return slips or (varied > 10 and strays.n_unique() <= 3)
 
 
+def named_like_a_day(name: str) -> bool:
+    return bool(_DATE_NAME.search(name) or _DAY_NAME.search(name))
+
+
 def numeric_kind(sample: pl.Series, notes: list[str]) -> str:
     """Numbers, unless they are codes with leading zeros or dates such as 20240131 and 45322."""
     name = sample.name
-    if len(sample) and (_DATE_NAME.search(name) or _DAY_NAME.search(name)):
+    if len(sample) and named_like_a_day(name):
         cells = as_text(sample)
         serial = cells.str.contains(_SERIAL).all()
         if cells.str.contains(_EIGHT_DIGITS).all() or (serial and _DATE_NAME.search(name)):
@@ -91,13 +97,13 @@ def numeric_kind(sample: pl.Series, notes: list[str]) -> str:
 
 
 def _is_prose(sample: pl.Series, distinct: pl.Series) -> bool:
+    varied = len(distinct) > max(5, len(sample) / 2)
+    if not varied and len(distinct) <= 50:
+        return False
     # Scripts without spaces have about one word to two characters.
     some = distinct.head(200)
     unspaced = some.str.count_matches(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]")
     words = (some.str.count_matches(r"\S+") + unspaced // 3).to_numpy().mean()
     if words < 3 and some.str.replace_all(r"\d+", "0").n_unique() <= 3:
         return False  # numbered names, such as "Store 434"
-    variety = len(distinct) / len(sample)
-    return bool(
-        (words >= 2 and variety > 0.5 and len(distinct) > 5) or (words >= 4 and len(distinct) > 50)
-    )
+    return bool(words >= (2 if varied else 4))

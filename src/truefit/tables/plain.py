@@ -6,7 +6,6 @@ numbers, labels, flags and ISO dates skip that. Any other column is read in the 
 
 import datetime
 import re
-import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -17,7 +16,7 @@ from truefit.tables.columns import Column, read_columns
 from truefit.tables.reading import read_table, refuse_dask
 from truefit.tables.table import ReadOptions
 from truefit.tables.terms.inputs import MISSING, Input, Rows
-from truefit.tables.values.cells import NO_LABEL, PADDING
+from truefit.tables.values.cells import NO_LABEL, tidy_one
 from truefit.tables.values.labels import FALSE, TRUE, Lookup
 from truefit.tables.values.numbers import LARGEST
 
@@ -182,8 +181,7 @@ def _days(cells: Sequence[Any]) -> Sequence[Any] | None:
 
 
 def _label(cell: str | int | None) -> str | None:
-    label = "" if cell is None else unicodedata.normalize("NFC", str(cell).strip(PADDING))
-    return None if label.lower() in NO_LABEL else label
+    return tidy_one(None if cell is None else str(cell), NO_LABEL, "NFC")
 
 
 _CONVERTERS = {"number": _numbers, "boolean": _flags, "category": _labels, "date": _days}

@@ -110,9 +110,8 @@ def _from_memory(data: Any, layout: Layout | None) -> Table:
     if hasattr(data, "iloc"):  # pandas; a series is one row
         data = data if data.ndim == 2 else data.to_frame().T
         names = unique_names([str(name) for name in data.columns], notes)
-        return Table(
-            pl.DataFrame([to_series(data.iloc[:, j], n) for j, n in enumerate(names)]), notes
-        )
+        held = (cells for _, cells in data.items())
+        return Table(pl.DataFrame(list(map(to_series, held, names))), notes)
     if hasattr(data, "__arrow_c_stream__"):
         return Table(pl.DataFrame(data))
     if isinstance(data, Mapping) and any(np.ndim(value) for value in data.values()):

@@ -18,7 +18,7 @@ from truefit.tables.columns import (
     settled_style,
 )
 from truefit.tables.files.libsvm import PAIRS_TYPE
-from truefit.tables.kinds import numeric_kind, textual_kind
+from truefit.tables.kinds import named_like_a_day, numeric_kind, textual_kind
 from truefit.tables.lots import LONG, lowest, lowest_present, row_keys
 from truefit.tables.table import ReadOptions, Table
 from truefit.tables.values import numbers
@@ -157,6 +157,8 @@ class Typist:
             return "date"
         if is_coded(cells) and not self.table.from_text:
             return "category"
+        if not (is_textual(cells) or named_like_a_day(cells.name)):
+            return "number"
         sample = as_text(self.sample(cells)) if is_textual(cells) else self.sample(cells)
         if not is_textual(cells) or sample.cast(pl.Float64, strict=False).null_count() == 0:
             return numeric_kind(sample, self.table.notes)
@@ -210,7 +212,8 @@ class Typist:
 
 
 def is_whole(values: pl.Series) -> bool:
-    return bool((values == values.floor()).all())
+    first = values[0] if len(values) else None  # which mostly settles it
+    return not (first and first % 1) and bool((values == values.floor()).all())
 
 
 def counts_up(values: pl.Series) -> bool:
@@ -253,4 +256,4 @@ def _uselessness(values: pl.Series) -> str | None:
     if values.dtype == PAIRS_TYPE or values.null_count():
         return None
     stored = values.to_physical()
-    return "constant" if (stored == stored[0]).all() else None
+    return "constant" if stored[0] == stored[-1] and (stored == stored[0]).all() else None

@@ -12,18 +12,10 @@ from itertools import islice, product
 import numpy as np
 import polars as pl
 
-from truefit.tables.columns import Column
 from truefit.tables.terms.levels import Levels
 from truefit.tables.terms.ngrams import UNSPACED, Ngrams, fold_text
 from truefit.tables.values.cells import NO_LABEL
 from truefit.tables.values.labels import Lookup
-
-
-def missing_numbers(column: Column) -> list[float]:
-    """The numbers that stand for missing in a column, such as -999."""
-    return (
-        pl.Series(column.missing, dtype=pl.String).cast(float, strict=False).drop_nulls().to_list()
-    )
 
 
 def _spellings(fold: Callable[[str], str], characters: Iterable[str]) -> dict[str, str]:

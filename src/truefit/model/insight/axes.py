@@ -1,5 +1,6 @@
 """A column's values as something to draw an effect along: levels, bins and their labels."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -37,9 +38,7 @@ class Axis:
         for term in terms if column.kind == "category" else ():
             if isinstance(term, Levels) and term.source == source:
                 # The model's own levels: a rare value, which could name a person, stays pooled.
-                return cls(
-                    column.name, "category", pl.Series(term.labels()).gather(term.codes(rows))
-                )
+                return cls(column.name, "category", pl.Series(term.labels())[term.codes(rows)])
         return cls(column.name, column.kind, rows[source])
 
     @property
@@ -52,12 +51,14 @@ class Axis:
         values = self.values
         if self.kind == "boolean":
             values = values != 0
-        cells = values.cast(pl.String).fill_null("(missing)").str.head(_LONGEST_LABEL).alias("")
-        counts = cells.value_counts().sort("count", "", descending=[True, False])
-        labels = counts[""].to_list()
+        listed = values.cast(pl.String).to_list()
+        cells = ["(missing)" if cell is None else cell[:_LONGEST_LABEL] for cell in listed]
+        counts = Counter(cells)
+        labels = sorted(counts, key=lambda label: (-counts[label], label))
         if self.kind == "weekday":
             labels = [label for label in (*_WEEK, "(missing)") if label in labels]
-        return labels, cells.cast(pl.Enum(labels)).to_physical().to_numpy().astype(np.intp)
+        places = {label: place for place, label in enumerate(labels)}
+        return labels, np.fromiter(map(places.__getitem__, cells), np.intp, len(cells))
 
     def bins(self, most: int) -> tuple[list[str], np.ndarray]:
         """Up to `most` levels or ranges of about equal size, and each row's; -1 for none."""

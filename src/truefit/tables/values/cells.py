@@ -1,6 +1,8 @@
 """What all kinds of cell share: padding, and the spellings of missing."""
 
-from collections.abc import Callable, Sequence
+import unicodedata
+from collections.abc import Callable, Container, Sequence
+from typing import Literal
 
 import numpy as np
 import polars as pl
@@ -15,6 +17,10 @@ NO_VALUE = [
     *("#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"),
 ]
 _NO_VALUE = frozenset(NO_VALUE)
+
+FEW_CELLS = 500  # up to here, a loop in Python is over before a query in Polars has started
+
+Form = Literal["NFC", "NFKC"]
 
 
 def is_missing(cell: str) -> bool:
@@ -31,14 +37,24 @@ def as_text(column: pl.Series) -> pl.Series:
         return pl.Series(
             column.name, [v if v is None else str(v) for v in column.to_list()], pl.String
         )
-    return column.cast(pl.String)
+    return column if column.dtype == pl.String else column.cast(pl.String)
 
 
-def tidy(cells: pl.Series, missing: Sequence[str], form: str = "NFKC") -> pl.Series:
+def tidy(cells: pl.Series, missing: Sequence[str], form: Form = "NFKC") -> pl.Series:
     """Strings without padding and in one Unicode form, with the spellings of `missing` as null."""
-    cells = cells.str.strip_chars(PADDING).str.normalize(form)  # type: ignore[arg-type]
-    absent = cells.str.to_lowercase().is_in([mark.lower() for mark in missing])
-    return cells.set(absent.fill_null(False), None)
+    marks = [mark.lower() for mark in missing]
+    if len(cells) <= FEW_CELLS:
+        return pl.Series(cells.name, [tidy_one(c, marks, form) for c in cells.to_list()], pl.String)
+    cells = cells.str.strip_chars(PADDING).str.normalize(form)
+    return cells.set(cells.str.to_lowercase().is_in(marks).fill_null(False), None)
+
+
+def tidy_one(cell: str | None, marks: Container[str], form: Form) -> str | None:
+    """`marks` are in lower case."""
+    if cell is None:
+        return None
+    cell = unicodedata.normalize(form, cell.strip(PADDING))
+    return None if cell.lower() in marks else cell
 
 
 def coded() -> pl.DataType:
@@ -65,6 +81,13 @@ def detached(cells: pl.Series) -> pl.Series:
 
 def by_distinct(cells: pl.Series, convert: Callable[[pl.Series], pl.Series]) -> pl.Series:
     """`convert` applied to the cells as text, but computed once for each distinct value."""
+    if len(cells) <= FEW_CELLS:
+        listed = as_text(cells).to_list()
+        place = {
+            cell: at for at, cell in enumerate(c for c in dict.fromkeys(listed) if c is not None)
+        }
+        converted = convert(pl.Series(cells.name, list(place), pl.String))
+        return converted[pl.Series(list(map(place.get, listed)), dtype=pl.UInt32)].alias(cells.name)
     if (low := _small_range(cells)) is not None:  # whole numbers serve as their own codes
         codes = (cells.cast(pl.Int64) - low).cast(pl.UInt32)
         used = codes.unique().drop_nulls()

@@ -2,12 +2,13 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 import polars as pl
 
-from truefit.tables.values.cells import NO_LABEL, by_distinct, coded, tidy
+from truefit.tables.values.cells import FEW_CELLS, NO_LABEL, by_distinct, coded, tidy
 
 TRUE = ("true", "yes", "y", "t", "on", "是")
 FALSE = ("false", "no", "n", "f", "off", "否")
@@ -41,14 +42,21 @@ def add_counts(*counts: pl.DataFrame) -> pl.DataFrame:
 
 
 def count_labels(labels: pl.Series) -> LabelCounts:
-    return merge_spellings(count_spellings(labels))
+    if len(labels) > FEW_CELLS:
+        return merge_spellings(count_spellings(labels))
+    counts = Counter(label for label in labels.to_list() if label is not None)
+    return _merged(sorted(counts.items(), key=lambda item: (-item[1], item[0])))
 
 
 def merge_spellings(counts: pl.DataFrame) -> LabelCounts:
+    return _merged(counts.sort("count", "label", descending=[True, False]).iter_rows())
+
+
+def _merged(commonest_first: Iterable[tuple[str, int]]) -> LabelCounts:
     totals: dict[str, int] = {}
     usual: dict[str, str] = {}
     merged = []
-    for label, count in counts.sort("count", "label", descending=[True, False]).iter_rows():
+    for label, count in commonest_first:
         key = label_key(label)
         first = usual.setdefault(key, label)
         if len(label) <= 2 and key.isalpha() and key not in ("no", "y", "n", "m", "f"):

@@ -72,8 +72,15 @@ def _is_usable(values: pl.Series) -> pl.Series:
 
 def _all_usable(values: pl.Series) -> bool:
     """Quicker than `_is_usable`. NaN fails both comparisons."""
-    numbers = values.drop_nulls().to_numpy()
+    numbers = (values.drop_nulls() if values.null_count() else values).to_numpy()
     return bool(numbers.min(initial=0) >= -LARGEST and numbers.max(initial=0) <= LARGEST)
+
+
+def missing_numbers(missing: Sequence[str]) -> list[float]:
+    """The numbers among some spellings of missing, such as -999."""
+    if not missing:
+        return []
+    return pl.Series(missing, dtype=pl.String).cast(pl.Float64, strict=False).drop_nulls().to_list()
 
 
 def read_numbers(
@@ -82,7 +89,6 @@ def read_numbers(
     """Finite floats or null, and the positions of the cells that are neither those nor missing."""
     if column.dtype == pl.Duration:
         column = column.dt.total_microseconds() / 1e6
-    marks = pl.Series(missing, dtype=pl.String).cast(pl.Float64, strict=False).drop_nulls()
     if column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null):
         values, unread = column.cast(pl.Float64), pl.Series(dtype=pl.UInt32)
         if column.dtype.is_float() and not _all_usable(values):
@@ -107,6 +113,6 @@ def read_numbers(
             unread = unread.filter(rest.is_not_null() & ~_is_usable(parsed))
     if len(unread):
         values = values.clone().scatter(unread, None)
-    if len(marks):
-        values = values.set(values.is_in(marks.implode()).fill_null(False), None)
+    if marks := missing_numbers(missing):
+        values = values.set(values.is_in(marks).fill_null(False), None)
     return values, unread

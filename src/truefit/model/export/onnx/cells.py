@@ -18,7 +18,7 @@ from truefit.tables.terms.ngrams import Ngrams
 from truefit.tables.values.cells import NO_VALUE
 from truefit.tables.values.dates import CLOCK, DATE, MONTHS
 from truefit.tables.values.labels import FALSE, TRUE, WHOLE
-from truefit.tables.values.numbers import LARGEST
+from truefit.tables.values.numbers import LARGEST, missing_numbers
 
 Counted = tuple[Value, Value, Value]  # the row, feature and count of each n-gram in a batch
 _SMALL = {letter: letter.lower() for letter in ascii_uppercase} | dict.fromkeys("\xa0\u202f", " ")
@@ -76,7 +76,7 @@ class Reader(Strings):
         if column.kind not in ("number", "boolean") or column.style == "words":
             return self._by_distinct(column.name, lambda cells: self._parse(column, cells))
         x = self.column(self.input(column.name, DOUBLE))
-        for mark in spelling.missing_numbers(column):
+        for mark in missing_numbers(column.missing):
             x = self.where(x.equals(mark), np.nan, x)
         beyond = self.call("abs", x) > LARGEST
         return self._checked(column, beyond, self.where(beyond, np.nan, x))

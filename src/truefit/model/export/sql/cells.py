@@ -9,7 +9,7 @@ from string import ascii_lowercase, digits
 
 from truefit.model.export import calendar
 from truefit.model.export.algebra import Value
-from truefit.model.export.spelling import Labels, missing_numbers
+from truefit.model.export.spelling import Labels
 from truefit.model.export.sql.query import Query
 from truefit.tables.columns import Column
 from truefit.tables.terms.levels import Levels
@@ -17,7 +17,7 @@ from truefit.tables.terms.ngrams import Ngrams
 from truefit.tables.values.cells import NO_VALUE, PADDING
 from truefit.tables.values.dates import MONTHS
 from truefit.tables.values.labels import FALSE, TRUE
-from truefit.tables.values.numbers import LARGEST
+from truefit.tables.values.numbers import LARGEST, missing_numbers
 
 _BLANKS = PADDING.replace("\0", "")
 _CURRENCIES = "$¢£¤¥฿₡₦₩₪₫€₱₲₴₵₸₹₺₼₽₾₿＄￡￥% "
@@ -70,7 +70,7 @@ class Reader(Query):
             quick = self.value(f"CASE WHEN NOT {self.is_text(cell)} THEN {quick} END")
         value = self.otherwise(quick, self._word(cell), lambda word: self._parse(column, word))
         if column.kind in ("number", "boolean"):
-            for mark in missing_numbers(column):
+            for mark in missing_numbers(column.missing):
                 value = self.value(f"nullif({value}, {self.number(mark)})")
         return value
 
