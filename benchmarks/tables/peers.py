@@ -1,9 +1,10 @@
-"""The scikit-learn pipelines that a user would have built."""
+"""The scikit-learn pipelines that a user would have built.
+
+The linear one is timed as a process too, so it pays for no imports but its own.
+"""
 
 import numpy as np
 from sklearn.compose import make_column_selector, make_column_transformer
-from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
-from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegressionCV, RidgeCV
 from sklearn.pipeline import Pipeline, make_pipeline
@@ -30,6 +31,8 @@ def linear(classify: bool) -> Pipeline:
 
 def boosting(classify: bool, categories: int) -> Pipeline:
     """Histogram gradient boosting on default settings, with its own handling of categories."""
+    from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+
     codes = OrdinalEncoder(
         handle_unknown="use_encoded_value", unknown_value=np.nan, max_categories=255
     )
@@ -42,6 +45,8 @@ def boosting(classify: bool, categories: int) -> Pipeline:
 
 def text(chinese: bool) -> Pipeline:
     """Tf-idf of words, or of one and two characters where there are no spaces."""
+    from sklearn.feature_extraction.text import TfidfVectorizer
+
     settings = {"analyzer": "char", "ngram_range": (1, 2)} if chinese else {}
     return make_pipeline(
         make_column_transformer((TfidfVectorizer(**settings), "text"), sparse_threshold=1),

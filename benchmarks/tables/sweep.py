@@ -1,17 +1,21 @@
 """Fitting and predicting on made-up tables of many shapes, beside the scikit-learn pipeline.
 
-python -m benchmarks.tables.sweep [SHAPE ...]
+python -m benchmarks.tables.sweep [--frames | --commands] [SHAPE ...]
 
-Both sides get the same pandas frame. Times are warm, and medians where a run is short. The loss is
-RMSE or log loss on 5,000 new rows.
+Both sides get the same pandas frame, and then as processes the same CSV file. Times are warm, and
+medians where a run is short. The loss is RMSE or log loss on 5,000 new rows.
 """
 
+import os
 import statistics
+import subprocess
 import sys
+import tempfile
 import time
 import warnings
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,6 +38,7 @@ class Shape(NamedTuple):
 
 SHAPES = {
     "100 rows": Shape(100, 5, (3, 6)),
+    "100 rows, classes": Shape(100, 5, (3, 6), 3),
     "1,000 rows": Shape(1000, 12, (2, 5, 20), 2),
     "300 columns": Shape(20_000, 300, (4, 10)),
     "300 columns, classes": Shape(20_000, 300, (4, 10), 2),
@@ -41,6 +46,8 @@ SHAPES = {
     "100 classes": Shape(10_000, 20, (5,), 100),
     "2,000,000 rows": Shape(2_000_000, 8, (5, 40)),
 }
+FILES = "100 rows", "1,000 rows", "300 columns", "50,000 levels", "2,000,000 rows"
+SIDES = "scikit-learn", "truefit --linear", "truefit"
 
 
 def make(shape: Shape) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -63,9 +70,9 @@ def make(shape: Shape) -> tuple[pd.DataFrame, pd.DataFrame]:
     return frame.iloc[: shape.rows], frame.iloc[shape.rows :]
 
 
-def clock(work: Callable[[], Any]) -> tuple[float, Any]:
+def clock(work: Callable[[], Any], seconds: float = 1) -> tuple[float, Any]:
     times: list[float] = []
-    while sum(times) < 1 and len(times) < 200:
+    while sum(times) < seconds and len(times) < 200:
         started = time.perf_counter()
         result = work()
         times.append(time.perf_counter() - started)
@@ -79,11 +86,18 @@ def fit(side: str, train: pd.DataFrame, classify: bool) -> Any:
         return peers.linear(classify).fit(train.drop(columns="y"), train.y)
 
 
-def race(name: str, sides: list[str]) -> None:
+def cells(times: list[float], theirs: list[float]) -> str:
+    shown = [f"{1000 * t:,.3g} ms" if t < 0.9995 else f"{t:.3g} s" for t in times]
+    if times is not theirs:
+        shown = [f"{cell} ({a / b:.1f}×)" for cell, a, b in zip(shown, theirs, times, strict=True)]
+    return " | ".join(shown)
+
+
+def race(name: str) -> None:
     shape = SHAPES[name]
     train, new = make(shape)
     row, classify, theirs = new.iloc[0].drop("y").to_dict(), shape.classes > 0, None
-    for side in sides:
+    for side in SIDES:
         fit(
             side,
             make(shape._replace(rows=500, numbers=3, classes=min(shape.classes, 3)))[0],
@@ -99,25 +113,46 @@ def race(name: str, sides: list[str]) -> None:
             *(clock(job)[0] for job in (one, *(partial(predict, f) for f in (new[:100], train)))),
         ]
         theirs = theirs or times
-        cells = [f"{1000 * t:,.3g} ms" if t < 1 else f"{t:.3g} s" for t in times]
-        if times is not theirs:
-            cells = [
-                f"{cell} ({a / b:.1f}×)" for cell, a, b in zip(cells, theirs, times, strict=True)
-            ]
         if classify:
             known = new[new.y.isin(model.classes_)]
             loss = log_loss(known.y, predict(known), labels=model.classes_)
         else:
             loss = root_mean_squared_error(new.y, predict(new))
-        print(f"| {name} | {side} | {' | '.join(cells)} | {loss:.4f} |", flush=True)
+        print(f"| {name} | {side} | {cells(times, theirs)} | {loss:.4f} |", flush=True)
 
 
-def main(names: list[str]) -> None:
+def race_commands(name: str, folder: Path) -> None:
+    train, model, out = (str(folder / file) for file in ("train.csv", "model", "out.csv"))
+    make(SHAPES[name])[0].to_csv(train, index=False)
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
+    theirs = None
+    for side in SIDES:
+        commands = [
+            ["truefit", "fit", train, "-t", "y", "-o", model, *side.split()[1:]],
+            ["truefit", "predict", model, train, "-o", out],
+        ]
+        if side == "scikit-learn":
+            script = "benchmarks.tables.script"
+            commands = [[script, "fit", train, model], [script, "predict", model, train, out]]
+        run = partial(subprocess.run, check=True, capture_output=True)
+        times = [clock(partial(run, [sys.executable, "-m", *words]), 2.5)[0] for words in commands]
+        theirs = theirs or times
+        print(f"| {name} | {side} | {cells(times, theirs)} |", flush=True)
+
+
+def main(arguments: list[str]) -> None:
     warnings.simplefilter("ignore")
-    print("| Table | Side | Fit | One row | 100 rows | All rows | Loss |")
-    print("|---|---|--:|--:|--:|--:|--:|")
-    for name in names or SHAPES:
-        race(name, ["scikit-learn", "truefit --linear", "truefit"])
+    names = [argument for argument in arguments if not argument.startswith("--")]
+    if "--commands" not in arguments:
+        print("| Table | Side | Fit | One row | 100 rows | All rows | Loss |")
+        print("|---|---|--:|--:|--:|--:|--:|")
+        for name in names or SHAPES:
+            race(name)
+    if "--frames" not in arguments:
+        print("\n| File | Side | Fit | Predict |\n|---|---|--:|--:|")
+        for name in names or FILES:
+            with tempfile.TemporaryDirectory() as folder:
+                race_commands(name, Path(folder))
 
 
 if __name__ == "__main__":

@@ -1,5 +1,7 @@
 """The `truefit` command. Commands import what they need when they run, so that help is instant."""
 
+import atexit
+import gc
 import os
 import sys
 from importlib import import_module
@@ -42,6 +44,10 @@ def _root(
 def main() -> None:
     from truefit.cli.console import tell
 
+    # Searching all that the libraries define for garbage, as they load and again as Python
+    # exits, would be a third of a short command.
+    gc.set_threshold(700, 10, 1000)
+    atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
