@@ -204,13 +204,15 @@ def test_scaling_the_target_scales_the_regression():
 
 
 @pytest.mark.parametrize("scheme", ["ovo", "ovr"])
-def test_threads_and_the_cache_change_nothing_beyond_the_tolerance(scheme):
+@pytest.mark.parametrize("megabytes", [0.5, 15])  # both too few to hold a whole matrix
+def test_threads_and_the_cache_change_nothing_beyond_the_tolerance(scheme, megabytes):
     X, y = sample(9, 1500, 60, 3)
     with threadpool_limits(2):
         expected = tf.SVC(multiclass=scheme, decision_function_shape="ovo", tol=1e-9).fit(X, y)
     with threadpool_limits(1):
-        model = clone(expected).set_params(cache_size=0.5).fit(X, y)
+        model = clone(expected).set_params(cache_size=megabytes).fit(X, y)
     assert model.decision_function(X) == pytest.approx(expected.decision_function(X), abs=1e-6)
+    assert model.decision_function(X[:3]) == pytest.approx(model.decision_function(X)[:3])
 
 
 def test_a_class_with_no_weight_is_as_good_as_deleted():
@@ -223,7 +225,7 @@ def test_a_class_with_no_weight_is_as_good_as_deleted():
 @pytest.mark.parametrize(
     "options", [{"kernel": "linear"}, {"kernel": "poly", "degree": 1, "gamma": 1}, {"C": 1e6}]
 )
-@pytest.mark.parametrize("rows", [40, 1500])
+@pytest.mark.parametrize("rows", [40, 1500, 2100])
 def test_badly_conditioned_problems_finish(options, rows):
     X, y = base(rows=rows)
     assert tf.SVC(**options).fit(1000 * X, y).certificate_.gap <= 1e-4

@@ -23,7 +23,7 @@ SPARSE_BELOW = 0.25  # the share of entries at which skipping zeros beats BLAS
 WIDE = 80  # dense columns, from which BLAS is faster than our own loops
 FEW = 2000  # dense rows, up to which those loops would not repay compiling them
 FAR = 1e6  # a size at which the Gaussian's exponent would cancel in a product
-SHARED = 2**22  # products, from which a second thread is worth waking
+SHARED = 2**24  # products, from which a second thread is worth waking
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class Points:
         """As an array or a sparse matrix, which must not be written to."""
         if not self.design.dense:
             return self.design.tocsr()[self.index]
-        first, unbroken = self.index[0], (np.diff(self.index) == 1).all()
+        first, unbroken = self.index[0], (self.index[1:] - self.index[:-1] == 1).all()
         return self.design.values[slice(first, first + len(self)) if unbroken else self.index]
 
 
@@ -85,8 +85,8 @@ class Kernel:
             self.name == "poly" and self.coef0 >= 0
         )
 
-    def frame(self, design: Design) -> Frame:
-        """Judged on a sample of the rows."""
+    def frame(self, design: Design, exact: bool = True) -> Frame:
+        """Judged on a sample. Unless `exact`, only far columns are moved, to spare a copy."""
         rows, width = design.shape
         sample = design.rows(np.arange(0, rows, -(-rows // 100)))
         stored = np.count_nonzero(sample.toarray()) if design.dense else sample.tocsr().nnz
@@ -94,13 +94,13 @@ class Kernel:
         if self.name in ("rbf", "linear"):
             shares = np.full((1, sample.shape[0]), 1 / sample.shape[0])
             origin = sample.rmatvec(shares)[0]
-            if sparse:
+            if sparse or not exact:
                 spread = np.sqrt(np.abs(sample.rmatvec(shares, squared=True)[0] - origin**2))
                 origin *= np.abs(origin) > FAR_FROM_ZERO * spread
         return Frame(origin, sparse)
 
     def points(self, design: Design, frame: Frame, rows: Array | None = None) -> Points:
-        """A working copy of the rows of an unshifted design, or of some of them."""
+        """The rows of an unshifted design, or some of them, copied unless they suit as they are."""
         if self.name == "precomputed":
             return Points.given(
                 design.toarray(), np.arange(design.shape[0]) if rows is None else rows
@@ -222,6 +222,8 @@ def _sparse_copy(design: Design, rows: Array | None, origin: Array) -> Sparse:
 
 
 def _dense_copy(design: Design, rows: Array | None, origin: Array) -> Dense:
+    if rows is None and not origin.any() and isinstance(design, Dense):
+        return Dense(np.ascontiguousarray(design.toarray()))
     values = np.empty((design.shape[0] if rows is None else len(rows), len(origin)))
     step = max(256, 2**18 // len(origin))
     for start in range(0, len(values), step):

@@ -7,7 +7,7 @@ import numpy as np
 from truefit import threads
 from truefit.arrays import Array
 from truefit.design import Design, as_design
-from truefit.design.similarity import KERNELS, Kernel, Points
+from truefit.design.similarity import KERNELS, Frame, Kernel, Points
 from truefit.errors import InputError
 from truefit.estimators.base import Estimator
 from truefit.estimators.reading import inputs
@@ -17,6 +17,7 @@ from truefit.solvers import Goal, Solution
 from truefit.solvers.kernel.machine import KernelProblem, Machine
 
 PREDICTED_ROWS = 8192  # at a time
+HELD = 2**17  # kernel values, up to which one call computes them for all the classes
 
 
 class KernelModel(Estimator):
@@ -103,21 +104,21 @@ class KernelModel(Estimator):
             return scores
         kernel = self._kernel()
         if kernel.name == "precomputed":
-            frame, centres = (
-                kernel.frame(design.rows(slice(1))),
-                Points.given(None, self.support_),
-            )
+            frame, centres = Frame(np.empty(0), False), Points.given(None, self.support_)
         else:
-            vectors = as_design(self.support_vectors_)
-            frame = kernel.frame(vectors)
+            frame = kernel.frame(vectors := as_design(self.support_vectors_), exact=False)
             centres = kernel.points(vectors, frame)
-        with threads.managed(self.n_jobs):
+        with threads.managed(self.n_jobs), np.errstate(all="ignore"):
             for start in range(0, design.shape[0], PREDICTED_ROWS):
                 span = slice(start, start + PREDICTED_ROWS)
                 rows = kernel.points(design.rows(span), frame)
+                held = kernel.between(rows, centres) if len(rows) * len(centres) <= HELD else None
                 for outputs, own in self._terms():
-                    scores[outputs, span] += kernel.times(
-                        self.dual_coef_[:, own], centres[own], rows
+                    coefs = self.dual_coef_[:, own]
+                    scores[outputs, span] += (
+                        kernel.times(coefs, centres[own], rows)
+                        if held is None
+                        else coefs @ held[:, own].T
                     )
         return scores
 

@@ -117,6 +117,25 @@ def place_rows(gram: Array, places: Array, block: Array) -> None:
     for row in range(len(places)):
         for at in range(len(gram)):
             gram[np.uint64(places[row]), at] = block[row, at]
-    for at in range(len(gram)):
+    for first in range(0, len(gram), 8):  # a cache line of the block at a time
         for row in range(len(places)):
-            gram[at, np.uint64(places[row])] = block[row, at]
+            for at in range(first, min(first + 8, len(gram))):
+                gram[np.uint64(at), np.uint64(places[row])] = block[row, np.uint64(at)]
+
+
+@bare_kernel
+def join(first: Array, cross: Array, second: Array, gram: Array) -> None:
+    """The symmetric matrix with these two on its diagonal, and `cross` below them."""
+    split = len(first)
+    for top in range(0, split, 8):
+        for row in range(top, min(top + 8, split)):
+            for at in range(split):
+                gram[row, at] = first[row, at]
+        for at in range(len(second)):
+            for row in range(top, min(top + 8, split)):
+                gram[np.uint64(row), np.uint64(split + at)] = cross[at, np.uint64(row)]
+    for row in range(len(second)):
+        for at in range(split):
+            gram[split + row, at] = cross[row, at]
+        for at in range(len(second)):
+            gram[split + row, np.uint64(split + at)] = second[row, at]

@@ -24,7 +24,6 @@ from truefit.solvers.l1.gram_model import GramModel
 from truefit.solvers.result import Goal
 
 METHOD = "working-set SMO"
-WHOLE = 600  # rows, up to which the whole matrix is the working set
 
 
 class Expansion(NamedTuple):

@@ -17,8 +17,8 @@ from truefit.penalties import Penalty
 from truefit.problem import Data, Problem
 from truefit.problem.data import require_finite
 from truefit.solvers.factor import square_root
-from truefit.solvers.kernel.dual import WHOLE, Expansion
-from truefit.solvers.kernel.outputs import Outputs
+from truefit.solvers.kernel.dual import Expansion
+from truefit.solvers.kernel.outputs import SMALL, Outputs
 from truefit.solvers.margins.support import solve_with_support
 from truefit.solvers.result import Goal
 
@@ -81,7 +81,7 @@ class KernelProblem:
     def _small_linear_pairs(self, loss: OneVsOne, goal: Goal) -> tuple[Machine, Array] | None:
         """By their kernel matrices, which is far quicker unless the problems are hard."""
         rows = self._rows()
-        if (size := self._largest(rows)) > WHOLE or np.inf == self.C or goal.max_iter:
+        if (size := self._largest(rows)) > SMALL or np.inf == self.C or goal.max_iter:
             return None
         frame = self.kernel.frame(self.design)
         outputs = self._outputs(rows, frame, replace(goal, max_iter=20 * size), 0)

@@ -1,21 +1,27 @@
 """The exact kernel problems of one output each: the only one, each class's, or each pair's."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import chain, combinations
 
 import numpy as np
 
 from truefit import threads
 from truefit.arrays import Array
 from truefit.design.similarity import Kernel, Points
+from truefit.kernels.pairs import join
 from truefit.losses import Loss, OneVsOne
 from truefit.solvers.kernel.cache import KernelMatrix, Segments
-from truefit.solvers.kernel.dual import WHOLE, Expansion, kernel_dual
+from truefit.solvers.kernel.dual import Expansion, kernel_dual
 from truefit.solvers.margins.hard_margin import Margins, hard_margin
 from truefit.solvers.result import Goal
 
 POLISHED = 1000  # rows, up to which an exact solution costs nothing that anyone notices
+SMALL = 600  # rows, up to which the whole matrix is always the working set
+WHOLE = 2048  # and up to which it is if its values are cheap
+IN_TURN = 300  # rows in a pair that is solved so soon that threads would wait for the interpreter
+
+PairSolver = Callable[[int, int, Array], Expansion]
 
 
 @dataclass(frozen=True)
@@ -42,7 +48,7 @@ class Outputs:
             return self._pairs()
         matrix = (
             self.kernel.between(self.points, self.points)
-            if len(self.points) <= WHOLE
+            if self._holds_whole(len(self.points), len(self.points) ** 2)
             else KernelMatrix.of(self.kernel, self.points, self.room)
         )
         targets = [part.y for part in self.loss.parts(self.y)] or [self.y.ravel()]
@@ -65,9 +71,9 @@ class Outputs:
             multiples[a, groups[b]] = found.multiples[split:]
             return found._replace(multiples=ones[:0])
 
-        if sum(sorted(sizes)[-2:]) <= WHOLE:
-            # One at a time: these are so quick that threads would only wait for the interpreter.
-            return multiples, [solve(*pair) for pair in _whole_pairs(kernel, points, groups)]
+        largest = sum(sorted(sizes)[-2:])
+        if self._holds_whole(largest, np.square(sizes).sum() + 2 * threads.count() * largest**2):
+            return multiples, _whole_pairs(kernel, points, groups, solve)
         own = [Segments(kernel, points, group, self.room / 2 / classes) for group in groups]
         private = self.room / 4 / threads.count()
 
@@ -78,6 +84,11 @@ class Outputs:
             return solve(a, b, KernelMatrix(kernel, points, [groups[a], groups[b]], segments))
 
         return multiples, threads.parallel(cached, list(combinations(range(classes), 2)))
+
+    def _holds_whole(self, rows: int, values: float) -> bool:
+        """Whether a problem of these rows should, if so many kernel values must then be kept."""
+        cheap = rows <= WHOLE and rows**2 * (100 + self.points.entries) <= 2**30
+        return rows <= SMALL or (cheap and 8 * values <= self.room)
 
     def _box(self, y: Array, weights: Array) -> Array:
         """The targets, and the bounds of the multiples at C = 1."""
@@ -109,15 +120,25 @@ class Outputs:
 
 
 def _whole_pairs(
-    kernel: Kernel, points: Points, groups: list[slice]
-) -> Iterator[tuple[int, int, Array]]:
-    """Each pair of groups in order, with the matrix among its rows."""
+    kernel: Kernel, points: Points, groups: list[slice], solve: PairSolver
+) -> list[Expansion]:
+    """Solve each pair of groups with the matrix among its rows."""
     own = [kernel.between(points[group], points[group]) for group in groups]
-    for a, first in enumerate(groups[:-1]):
-        later, split = kernel.between(points[first.stop :], points[first]), len(own[a])
-        for b, second in enumerate(groups[a + 1 :], a + 1):
-            cross = later[second.start - first.stop : second.stop - first.stop]
-            gram = np.empty((split + len(cross),) * 2)
-            gram[:split, :split], gram[:split, split:] = own[a], cross.T
-            gram[split:, :split], gram[split:, split:] = cross, own[b]
-            yield a, b, gram
+    step = max(1, 2**18 // max(1, *map(np.size, own)))  # groups whose blocks are computed together
+
+    def against(task: tuple[int, range]) -> list[Expansion]:
+        a, others = task
+        start, stop = groups[others[0]].start, groups[others[-1]].stop
+        crosses, found = kernel.between(points[start:stop], points[groups[a]]), []
+        for b in others:
+            gram = np.empty((len(own[a]) + len(own[b]),) * 2)
+            join(own[a], crosses[groups[b].start - start :], own[b], gram)
+            found.append(solve(a, b, gram))
+        return found
+
+    last = len(groups)
+    tasks = [
+        (a, range(b, min(b + step, last))) for a in range(last) for b in range(a + 1, last, step)
+    ]
+    in_turn = 2 * len(points) <= IN_TURN * last
+    return list(chain(*(map(against, tasks) if in_turn else threads.parallel(against, tasks))))
