@@ -118,12 +118,12 @@ def number_keys(keys: Array, codes: Array) -> tuple[Array, Array]:
 @kernel
 def find_keys(keys: Array, known: Array, table: Array) -> Array:
     """The positions of `keys` among the `known` ones, or −1, transposed."""
-    codes = np.empty(keys.shape[::-1], np.int32)
+    codes, flat = np.empty(keys.shape[::-1], np.int32), keys.reshape(-1)
+    mask, last, at = np.uint64(len(table) - 1), len(flat) - 1, 0
     for row in range(len(keys)):
-        for at in range(len(codes)):
-            coming = keys[row, min(at + _AHEAD, len(codes) - 1)]
-            prefetch(table, (np.intp(coming) & (len(table) - 1),))
-            sooner = keys[row, min(at + _AHEAD // 2, len(codes) - 1)] & np.uint64(len(table) - 1)
-            prefetch(known, (table[sooner],))
-            codes[at, row] = table[_slot(table, known, keys[row, at])]
+        for column in range(len(codes)):  # fetches run on into the next row, as rows may be short
+            prefetch(table, (np.intp(flat[min(at + 2 * _AHEAD, last)] & mask),))
+            prefetch(known, (table[flat[min(at + _AHEAD, last)] & mask],))
+            codes[column, row] = table[_slot(table, known, flat[at])]
+            at += 1
     return codes
