@@ -40,17 +40,32 @@ def on_cpu(value: Any) -> bool:
 
 def fetched(value: Any) -> Any:
     """A foreign array as NumPy's. Anything else as it is."""
-    return np.asarray(DeviceArray.of(value)) if stays_put(value) else value
+    if not is_foreign(value):
+        return value
+    if hasattr(value := _plain(value), "cpu"):  # PyTorch has no `device` in its DLPack export
+        narrow = value.is_floating_point() and value.itemsize < 4  # NumPy lacks most of these
+        return np.asarray(value.cpu().float() if narrow else value.cpu())
+    return value.get() if hasattr(value, "get") else np.from_dlpack(value)
+
+
+def _plain(native: Any) -> Any:
+    if "sparse" in str(getattr(native, "layout", "")):
+        raise InputError(
+            "A sparse tensor cannot be read. Use a SciPy sparse matrix, or to_dense()."
+        )
+    return native.detach() if getattr(native, "requires_grad", False) else native
 
 
 def to_device(values: Array, name: str) -> Any:
     """A PyTorch tensor on the device of that name, such as "cuda", "cuda:1" or "cpu"."""
     torch = _extra("torch", "pip install torch")
     try:
-        return torch.as_tensor(np.require(values, requirements="W"), device=name)
-    except (RuntimeError, AssertionError, TypeError) as error:
+        tensor = torch.as_tensor(np.require(values, requirements="W"), device=name)
+        on_cpu(tensor)  # which fails for a device that holds no data
+    except (RuntimeError, AssertionError, TypeError, ValueError, ImportError) as error:
         reason = str(error).strip().splitlines()[0]
         raise InputError(f"Cannot use the device {name!r}: {reason}") from None
+    return DeviceArray.of(tensor).native
 
 
 def _extra(module: str, remedy: str) -> ModuleType:
@@ -69,8 +84,7 @@ class DeviceArray(NDArrayOperatorsMixin):
     @classmethod
     def of(cls, native: Any) -> "DeviceArray":
         compat = _extra("array_api_compat", 'pip install ".[gpu]"')
-        native = native.detach() if getattr(native, "requires_grad", False) else native
-        return cls(native, compat.array_namespace(native))
+        return cls(_plain(native), compat.array_namespace(native))
 
     def sent(self, values: Any) -> "DeviceArray":
         """Host values, on this array's device."""
@@ -80,11 +94,7 @@ class DeviceArray(NDArrayOperatorsMixin):
         return self._new(self.xp.asarray(values, device=self.native.device))
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> Array:
-        if hasattr(self.native, "cpu"):  # PyTorch has no `device` in its DLPack export
-            return np.asarray(self.native.cpu(), dtype)
-        if hasattr(self.native, "get"):
-            return np.asarray(self.native.get(), dtype)
-        return np.array(np.from_dlpack(self.native), dtype)
+        return np.array(fetched(self.native), dtype)
 
     def __float__(self) -> float:
         return float(self.native)

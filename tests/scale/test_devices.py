@@ -62,19 +62,32 @@ def test_the_fit_is_that_on_the_host(send, name, weighted, monkeypatch):
     assert found.score(rows, send(y)) == pytest.approx(found.score(X, y))
 
 
-@pytest.mark.parametrize("name", ["least squares", "ridge", "logistic", "softmax"])
-def test_only_y_and_sums_leave_the_device(send, name, monkeypatch):
-    model, classes = MODELS[name]
-    X, y = sample(0, 20_000, classes=classes)
-    rows, sizes, fetch = send(X), [], devices.DeviceArray.__array__
+@pytest.fixture
+def fetches(monkeypatch):
+    """The size of each array that comes to the host."""
+    sizes, fetch = [], devices.DeviceArray.__array__
     monkeypatch.setattr(
         devices.DeviceArray,
         "__array__",
         lambda self, *a, **k: sizes.append(self.size) or fetch(self, *a, **k),
     )
-    clone(model).fit(rows, y)
-    assert [size for size in sizes if size > 1000] == [len(y)]
-    monkeypatch.undo()
+    return sizes
+
+
+@pytest.mark.parametrize("scheme", ["ovr", "ovo"])
+def test_each_pair_or_class_fetches_its_targets_once(send, scheme, fetches):
+    X, y = sample(0, 20_000, classes=3)
+    tf.LogisticRegression(multiclass=scheme).fit(send(X), y)
+    weights = 2 * 3 * (scheme == "ovo")  # of the rows that sit out
+    assert sum(size > 1000 for size in fetches) == 1 + 3 + weights
+
+
+@pytest.mark.parametrize("name", ["least squares", "ridge", "logistic", "softmax"])
+def test_only_y_and_sums_leave_the_device(send, name, fetches):
+    model, classes = MODELS[name]
+    X, y = sample(0, 20_000, classes=classes)
+    clone(model).fit(rows := send(X), y)
+    assert [size for size in fetches if size > 1000] == [len(y)]
     assert np.array_equal(devices.fetched(rows), X)
 
 
@@ -106,6 +119,18 @@ def test_a_missing_value_is_named(send):
     X[200, 3] = np.nan
     with pytest.raises(tf.InputError, match="NaN in column 'x3', row 200"):
         tf.Ridge().fit(send(X), y)
+
+
+@pytest.mark.parametrize("model", [tf.Ridge(), tf.LogisticRegression(), tf.SVC()])
+def test_tensors_that_numpy_cannot_read(model):
+    torch = pytest.importorskip("torch")
+    X, y = (torch.as_tensor(values).bfloat16() for values in sample(0, 300, classes=2))
+    expected = clone(model).fit(X.double().numpy(), y.double().numpy())
+    for rows in (X, X.float().requires_grad_()):
+        assert clone(model).fit(rows, y).intercept_ == pytest.approx(expected.intercept_, abs=1e-3)
+    for given in ((X.to_sparse(), y), (X, y.to_sparse())):
+        with pytest.raises(tf.InputError, match="sparse tensor"):
+            model.fit(*given)
 
 
 def test_other_models_refuse_rows_on_a_gpu(monkeypatch):

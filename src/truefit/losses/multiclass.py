@@ -37,8 +37,9 @@ class Reduction(Loss):
 
     def part(self, at: int, y: Array) -> Part:
         signs = self.signs[at]
-        rows = None if signs.all() else (signs != 0).take(y)
-        return Part(self.binary, np.where(signs > 0, 1.0, -1.0).take(y), rows)
+        own = y == int(signs.argmax())
+        rows = None if signs.all() else own | (y == int(signs.argmin()))
+        return Part(self.binary, 2.0 * own - 1, rows)
 
     def evaluate(self, scores: Array, y: Array) -> tuple[Array, Array]:
         signs = self.signs[:, y]

@@ -11,6 +11,7 @@ from sklearn.utils.multiclass import type_of_target
 
 from truefit.arrays import Array
 from truefit.design import Design, as_design
+from truefit.devices import fetched
 from truefit.errors import InputError
 from truefit.estimators.reading.chunks import refuse_to_gather
 
@@ -19,7 +20,9 @@ LARGEST_VALUE = 1e140  # its square, summed over the rows, must fit float64
 
 def read_matrix(X: Any) -> Design:
     """A design for anything but a data frame. NaN is left for the first pass over X to find."""
-    refuse_to_gather(X)
+    if type(X) is not np.ndarray:
+        refuse_to_gather(X)
+        X = fetched(X)
     if isinstance(X, np.ma.MaskedArray):
         X = np.ma.filled(X.astype(np.float64), np.nan)
     plain = type(X) is np.ndarray or sp.issparse(X)
@@ -131,7 +134,7 @@ def read_weights(sample_weight: Any, rows: int, some: bool = True) -> Array | No
     """With `some`, at least one must be above zero."""
     if sample_weight is None:
         return None
-    weights = np.asarray(sample_weight, np.float64)
+    weights = np.asarray(fetched(sample_weight), np.float64)
     if weights.ndim == 0:
         weights = np.full(rows, weights)
     if weights.shape != (rows,):
@@ -186,7 +189,7 @@ def read_choice(name: str, value: Any, choices: Sequence[Any]) -> Any:
 def _as_array(y: Any, rows: int) -> Array:
     if y is None:
         raise InputError("This estimator requires y to be passed, but the target y is None.")
-    values = y.toarray() if hasattr(y, "toarray") else np.asarray(y)
+    values = y.toarray() if hasattr(y, "toarray") else np.asarray(fetched(y))
     if values.dtype.kind == "c":
         raise InputError("Complex data not supported in y.")
     if not values.ndim or len(values) != rows:
