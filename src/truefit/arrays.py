@@ -17,5 +17,15 @@ def frozen(array: Array) -> Array:
     return view
 
 
+def plain(array: Array) -> Array:
+    """The one type of array that kernels are compiled to read."""
+    return frozen(np.ascontiguousarray(array, np.float64))
+
+
+def add_to_diagonal(matrix: Array, values: Array) -> None:
+    """In place. The values are repeated for each output."""
+    np.einsum("ii->i", matrix).reshape(-1, len(values))[:] += values
+
+
 def inner(left: Array, right: Array) -> float:
     return float(np.vdot(left, right))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from truefit.arrays import Array, frozen
+from truefit.arrays import Array, frozen, plain
 from truefit.caching import cached_property
 from truefit.design.base import FAR_FROM_ZERO, Design, Index
 from truefit.design.columns import ColumnList
@@ -46,10 +46,10 @@ class Dense(Design):
     def matvec(self, coef: Array) -> Array:
         if len(coef) == 1 and not self._suits_blas and (rows := self._by_row) is not None:
             scores = np.empty((1, self.shape[0]))
-            kernels.matvec(rows, self.shift, _writeable(coef[0]), scores[0])
+            kernels.matvec(rows, self.shift, plain(coef[0]), scores[0])
             return scores
         if (rows := self._for_a_stack(coef)) is not None:
-            return stacks.matmat(rows, self.shift, coef)
+            return stacks.matmat(rows, plain(self.shift[None]), plain(coef))
         if not self._in_place:
             return coef @ self._shifted.T
         scores = coef @ np.asarray(self.values).T
@@ -66,10 +66,10 @@ class Dense(Design):
         own_loop = len(residuals) == 1 and (squared or not self._suits_blas)
         if own_loop and (rows := self._by_row) is not None:
             sums = np.zeros((1, self.shape[1]))
-            kernels.rmatvec(rows, self.shift, _writeable(residuals[0]), squared, sums[0])
+            kernels.rmatvec(rows, self.shift, plain(residuals[0]), squared, sums[0])
             return sums
         if (rows := self._for_a_stack(residuals)) is not None:
-            return stacks.rmatmat(rows, self.shift, residuals, squared)
+            return stacks.rmatmat(rows, plain(self.shift[None]), plain(residuals), squared)
         if squared or not self._in_place:
             return residuals @ (np.square(self._shifted) if squared else self._shifted)
         sums = residuals @ np.asarray(self.values)
@@ -88,8 +88,8 @@ class Dense(Design):
         kernels.bordered(
             frozen(values),
             shift,
-            _NO_WEIGHTS if weights is None else frozen(np.ascontiguousarray(weights, np.float64)),
-            _NO_BORDER if border is None else frozen(np.ascontiguousarray(border)),
+            _NO_WEIGHTS if weights is None else plain(weights),
+            _NO_BORDER if border is None else plain(border),
             out,
         )
         return out
@@ -214,12 +214,3 @@ def _part(values: "Array | ColumnList", index: Index, axis: int) -> "Array | Col
     ):
         return values.take(index, axis)  # faster than indexing, and the result is by rows too
     return values[:, index] if axis else values[index, :]
-
-
-def _writeable(vector: Array) -> Array:
-    """The one array type that the kernels are compiled for."""
-    return (
-        vector
-        if vector.flags.carray and vector.dtype == np.float64
-        else np.array(vector, np.float64)
-    )

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from truefit.arrays import Array, frozen
+from truefit.arrays import Array, frozen, plain
 from truefit.design.base import FAR_FROM_ZERO, Design, Index
 from truefit.design.dense import Dense
 from truefit.errors import InputError
@@ -19,17 +19,17 @@ class Scattered(Design):
     def matvec(self, coef: Array) -> Array:
         out = np.zeros((self.shape[0], len(coef)))
         if len(coef) == 1:
-            products.matvec(self.layout, _plain(coef[0]), out[:, 0])
+            products.matvec(self.layout, plain(coef[0]), out[:, 0])
         else:
-            products.matmat(self.layout, _plain(coef.T), out)
+            products.matmat(self.layout, plain(coef.T), out)
         return np.ascontiguousarray(out.T)
 
     def rmatvec(self, residuals: Array, squared: bool = False) -> Array:
         out = np.zeros((self.shape[1], len(residuals)))
         if len(residuals) == 1:
-            products.rmatvec(self.layout, _plain(residuals[0]), squared, out[:, 0])
+            products.rmatvec(self.layout, plain(residuals[0]), squared, out[:, 0])
         else:
-            products.rmatmat(self.layout, _plain(residuals.T), squared, out)
+            products.rmatmat(self.layout, plain(residuals.T), squared, out)
         return out.T
 
     def gram(self, weights: Array | None, rough: bool = False) -> Array:
@@ -62,7 +62,7 @@ class Scattered(Design):
         return self.tocsr().toarray().astype(np.float64, copy=False)
 
     def _row_weights(self, weights: Array | None) -> Array:
-        return _plain(np.ones(self.shape[0]) if weights is None else weights)
+        return plain(np.ones(self.shape[0]) if weights is None else weights)
 
 
 class Sparse(Scattered):
@@ -146,8 +146,3 @@ class Sparse(Scattered):
         for at in np.flatnonzero(~(np.abs(cells.data, dtype=np.float64) <= limit))[:1]:
             return int(cells.row[at]), int(cells.col[at]), float(cells.data[at])
         return None
-
-
-def _plain(array: Array) -> Array:
-    """The one array type that the kernels are compiled for."""
-    return frozen(np.ascontiguousarray(array, np.float64))

@@ -10,11 +10,10 @@ from typing import Any
 import numpy as np
 
 from truefit.arrays import Array
-from truefit.kernels.jit import kernel, part
+from truefit.kernels.jit import part, strict_kernel
 from truefit.kernels.lanes import (
     LANES,
     add_product,
-    aligned,
     load,
     load_double,
     multiply,
@@ -24,32 +23,21 @@ from truefit.kernels.lanes import (
     total,
 )
 
-_exact = partial(kernel, reorder=False, counted=False)  # the shift must come before the product
+_bare = partial(strict_kernel, counted=False)  # strict, as the shift must precede the product
 GROUP = 5
 ROWS = 32  # that stay in the nearest caches from one group to the next
 
 
-def matmat(values: Array, shift: Array, coef: Array) -> Array:
-    """coef · (values − shift)'."""
-    out = np.empty((_whole(coef), len(values)))
-    _matmat(values, _padded(shift[None], 1), _padded(coef, len(out)), out)
-    return out[: len(coef)]
-
-
-def rmatmat(values: Array, shift: Array, residuals: Array, squared: bool) -> Array:
-    """residuals · (values − shift), or the same with each of those entries squared."""
-    out = aligned(_whole(residuals), len(shift))
-    _rmatmat(values, _padded(shift[None], 1), _padded(residuals, len(out)), squared, out)
-    return out[: len(residuals), : len(shift)].copy()
-
-
-def _whole(stack: Array) -> int:
-    return len(stack) + -len(stack) % GROUP
-
-
+@strict_kernel
 def _padded(stack: Array, height: int) -> Array:
-    padded = aligned(height, stack.shape[1])
-    padded[: len(stack), : stack.shape[1]] = stack
+    """A copy of that height, whose rows are whole lanes and start on cache lines."""
+    width = stack.shape[1] + -stack.shape[1] % LANES
+    cells = np.zeros(height * width + 8)
+    start = np.intp((64 - cells.ctypes.data % 64) // 8)
+    padded = cells[start : start + height * width].reshape(height, width)
+    for k in range(len(stack)):
+        for at in range(stack.shape[1]):
+            padded[k, at] = stack[k, at]
     return padded
 
 
@@ -81,7 +69,25 @@ def _store_totals(out: Array, k: int, row: int, sums: Any) -> None:
     out[k + 3, row], out[k + 4, row] = total(sums[3]), total(sums[4])
 
 
-@_exact
+@strict_kernel
+def matmat(values: Array, shift: Array, coef: Array) -> Array:
+    """coef · (values − shift)', for a shift of one row."""
+    count, height = len(coef), len(coef) + -len(coef) % GROUP
+    out = np.empty((height, len(values)))
+    _matmat(values, _padded(shift, 1), _padded(coef, height), out)
+    return out[:count]
+
+
+@strict_kernel
+def rmatmat(values: Array, shift: Array, residuals: Array, squared: bool) -> Array:
+    """residuals · (values − shift), or the same with each of those entries squared."""
+    height = len(residuals) + -len(residuals) % GROUP
+    out = _padded(shift[:0], height)
+    _rmatmat(values, _padded(shift, 1), _padded(residuals, height), squared, out)
+    return out[: len(residuals), : values.shape[1]]
+
+
+@_bare
 def _matmat(values: Array, shift: Array, coef: Array, out: Array) -> None:
     zero = spread_double(0.0)
     for first in range(0, len(values), ROWS):
@@ -97,7 +103,7 @@ def _matmat(values: Array, shift: Array, coef: Array, out: Array) -> None:
                 _store_totals(out, k, below, lower)
 
 
-@_exact
+@_bare
 def _rmatmat(values: Array, shift: Array, residuals: Array, squared: bool, out: Array) -> None:
     for first in range(0, len(values), ROWS):
         for at in range(0, values.shape[1], LANES):

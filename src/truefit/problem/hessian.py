@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from truefit.arrays import Array
+from truefit.arrays import Array, add_to_diagonal
 from truefit.caching import cached_property
 from truefit.losses import Curvature, Loss
 from truefit.problem.data import Data
@@ -61,7 +61,7 @@ class Hessian:
             (matrix,) = self.problem.data.total(terms, order**2)
         if self.damping is not None:
             damping = self.damping if columns is None else self.damping[columns]
-            np.einsum("ii->i", matrix)[:] += np.tile(damping, outputs)
+            add_to_diagonal(matrix, damping)
         return matrix
 
     def _known(self) -> Array | None:

@@ -13,7 +13,7 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
-from truefit.arrays import Array
+from truefit.arrays import Array, add_to_diagonal
 from truefit.errors import InputError
 from truefit.penalties import movable
 from truefit.problem import Data, Hessian, Point, Problem
@@ -47,9 +47,7 @@ class LeaveOneOut:
         some = None if len(columns) == problem.data.width else columns
         hessian = Hessian(problem, Point(coef, 0.0, coef, scores))
         matrix = hessian.of_loss(some)
-        np.einsum("ii->i", matrix)[:] += np.tile(
-            strength * problem.penalty.l2[columns], loss.outputs
-        )
+        add_to_diagonal(matrix, strength * problem.penalty.l2[columns])
         inverse = _inverse(matrix, moving[:, columns].ravel()).reshape(
             (loss.outputs, len(columns)) * 2
         )

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.linalg import lapack, solve_triangular
 
 from truefit import threads
-from truefit.arrays import EPSILON, Array
+from truefit.arrays import EPSILON, Array, add_to_diagonal
 from truefit.kernels import scaling
 from truefit.problem import Hessian, NotFinite
 
@@ -202,7 +202,7 @@ def free_step(hessian: Hessian, gradient: Array, columns: Array) -> Array:
     if len(columns):
         outputs = len(gradient)
         matrix = hessian.of_loss(columns)
-        np.einsum("ii->i", matrix)[:] += np.tile(hessian.problem.penalty.l2[columns], outputs)
+        add_to_diagonal(matrix, hessian.problem.penalty.l2[columns])
         if hessian.problem.loss.shift_invariant:
             _fix_gauge(matrix, outputs)
         factor = Factor.plain(matrix)

@@ -7,8 +7,11 @@ from truefit.problem import Data, Point, Problem
 from truefit.problem.data import BLOCK_ROWS
 
 
-def line_search(problem: Problem, point: Point, step: Array) -> Point | None:
-    """The first acceptable point, or None if rounding hides any descent."""
+def line_search(problem: Problem, point: Point, step: Array, dear: bool = False) -> Point | None:
+    """The first acceptable point, or None if rounding hides any descent.
+
+    A step that was `dear` to find is worth the search for its best length.
+    """
     value = problem.value(point)
     promised = inner(problem.gradient(point), step)
     if (l1 := problem.penalty.l1) is not None:
@@ -24,7 +27,8 @@ def line_search(problem: Problem, point: Point, step: Array) -> Point | None:
         or not point.coef[:, : problem.data.width - problem.data.intercept].any()
     ):
         length += 1.5 * min(-promised / value, 1.0)
-    if problem.loss.stiffness and problem.penalty.bounds is None and problem.data.resident:
+    dear = dear and problem.loss.probabilistic and problem.penalty.smooth and -promised > 0.05 * value
+    if (dear or problem.loss.stiffness) and problem.penalty.bounds is None and problem.data.resident:
         length, scores = _best_length(problem, point, step, promised)
     for _ in range(40):
         coef = problem.penalty.move(point.coef, length * step)
@@ -44,7 +48,8 @@ def _best_length(
 ) -> tuple[float, Array | None]:
     """About where the slope along the step vanishes, and the scores there if they are kept.
 
-    A loss in pieces soon leaves its model, so this saves many steps. It needs only the scores.
+    A loss soon leaves its model if it is in pieces or the classes are far apart, so this saves many
+    steps. It needs only the scores.
     """
     data = problem.data
     change = data.each_row(lambda block: block.design.matvec(step))

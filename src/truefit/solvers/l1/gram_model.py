@@ -11,7 +11,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from truefit import threads
-from truefit.arrays import Array
+from truefit.arrays import Array, add_to_diagonal
 from truefit.kernels.active_set import Support, active_set, along_a_run
 from truefit.kernels.coordinates import Terms, gram_sweeps
 from truefit.penalties import movable
@@ -92,7 +92,7 @@ class GramModel:
         support = Support(np.empty((room, room)), np.resize(members, room), np.array([size]), lift)
         if size:
             matrix = self._gram[np.ix_(members, members)]
-            np.einsum("ii->i", matrix)[:] += lift[members]
+            add_to_diagonal(matrix, lift[members])
             with threads.lend_to_blas(size):
                 root, failed = lapack.dpotrf(matrix.T, lower=1, overwrite_a=1, clean=0)
             if failed:

@@ -85,7 +85,7 @@ def newton(
     )
     point = start if isinstance(start, Point) else problem.start(start, curved)
     steps = goal.steps(200)
-    stalls = 0
+    stalls, dear = 0, not curved or problem.data.design.row_entries * problem.loss.outputs > 100
     for iteration in steps:
         step = direction(problem, point, goal)
         nearness = problem.relative(step.decrement, problem.value(point))
@@ -109,7 +109,7 @@ def newton(
         if found and found.certificate.converged:
             return found
         stalls += nearness <= EPSILON and settled
-        better = (found and found.point) or line_search(problem, point, step.change)
+        better = (found and found.point) or line_search(problem, point, step.change, dear)
         if better is None or stalls > 2 or step.spent or iteration == steps[-1]:
             break
         point = better

@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 from truefit.arrays import Array
-from truefit.problem import Problem
+from truefit.problem import Data, Problem
 from truefit.solvers.result import Goal, Solution
 
 Solve = Callable[[Problem, Goal], Solution]
@@ -21,7 +21,8 @@ def sample_size(problem: Problem) -> int:
     if data.entries < data.least_sampled or loss.quadratic or loss.stiffness:
         return 0
     size = min(data.rows // 10, 20_000 * data.width)
-    return size if size >= max(20 * loss.outputs, 8 * data.width * max(1, loss.outputs / 5)) else 0
+    each = 8 if data.entries > 4 * data.least_sampled else 40  # rows for a coefficient
+    return size if size >= max(20 * loss.outputs, each * data.width * max(1, loss.outputs / 5)) else 0
 
 
 def from_a_sample(solve: Solve, problem: Problem, goal: Goal) -> Array | None:
@@ -36,8 +37,20 @@ def from_a_sample(solve: Solve, problem: Problem, goal: Goal) -> Array | None:
     found = solve(small, Goal(rough, 12, goal.seed, hurry=True, prove=False))
     if not found.certificate.converged:
         return None
-    # The sample may nearly separate the classes where all rows do not. Other rows will tell.
-    others = data.sample(min(size, 4000), goal.seed + 1)
-    check = Problem(others, problem.loss, penalty)
-    useful = others.total_weight and check.evaluate(found.coef).loss < check.null_loss
-    return found.coef if useful else None
+    if not (others := data.sample(min(size, 4000), goal.seed + 1)).total_weight:
+        return None
+    return _shrunk(Problem(others, problem.loss, penalty), small.origin(), found.coef)
+
+
+def _shrunk(unseen: Problem, origin: Array, coef: Array) -> Array | None:
+    """A sample's fit is too sure of itself, and may even separate classes that all rows do not.
+    Other rows tell how much of it to keep."""
+    shares = np.array([1.0, 0.85, 0.7, 0.5, 0.0])
+
+    def losses(block: Data) -> tuple[Array]:
+        base, change = block.design.matvec(origin), block.design.matvec(coef - origin)
+        each = (unseen.loss.evaluate(base + share * change, block.y)[0] for share in shares)
+        return (np.array([float(block.weighted_sum(values)) for values in each]),)
+
+    share = shares[np.nan_to_num(unseen.data.total(losses)[0], nan=np.inf).argmin()]
+    return origin + share * (coef - origin) if share else None
