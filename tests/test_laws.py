@@ -15,7 +15,7 @@ from sklearn.base import clone
 from threadpoolctl import threadpool_limits
 
 import truefit as tf
-from truefit.problem import data as rows_module
+from truefit.problem import summing
 
 # Each model, with the number of classes that it is given.
 MODELS = {
@@ -196,8 +196,8 @@ def test_5_categories_equal_their_one_hot_columns(name, library):
 def test_5_and_7_chunks_and_threads_change_nothing(name, layout, monkeypatch):
     model, X, y = setting(name, 6)
     whole = fit(model, X, y, layout)
-    monkeypatch.setattr(rows_module, "SHARED_ENTRIES", 0)
-    monkeypatch.setattr(rows_module.Data, "_block_rows", lambda *_: 17)
+    monkeypatch.setattr(summing, "SHARED_ENTRIES", 0)
+    monkeypatch.setattr(summing, "_block_rows", lambda *_: 17)
     monkeypatch.setattr("truefit.estimators.reading.frames.COPIED_ENTRIES", 0)
     for threads in (1, 2):
         with threadpool_limits(threads):

@@ -122,8 +122,25 @@ def test_more_sparse_columns_than_rows_with_no_penalty_end_in_a_warning_of_separ
     assert model.certificate_.iterations < 30
 
 
-@pytest.mark.parametrize("model", [tf.LinearRegression(), tf.Ridge(standardize=True)])
-def test_a_column_too_small_to_square_is_not_dropped_in_silence(model):
-    X = np.random.default_rng(0).standard_normal((50, 2))
+@pytest.mark.parametrize(
+    "model",
+    [
+        tf.LinearRegression(),
+        tf.LinearRegression(fit_intercept=False),
+        tf.Ridge(standardize=True),
+        tf.Lasso(penalty_factor=[1, 0]),
+        tf.RidgeCV(standardize=True),
+    ],
+)
+@pytest.mark.parametrize("layout", [np.array, sp.csr_array])
+@pytest.mark.parametrize("rows", [50, 2000])
+def test_a_column_too_small_to_square_is_not_dropped_in_silence(model, layout, rows):
+    X = np.random.default_rng(0).standard_normal((rows, 2))
     with pytest.raises(tf.InputError, match="Column 'x1' holds values near"):
-        model.fit(X * [1, 1e-200], X[:, 1])
+        model.fit(layout(X * [1, 1e-200]), X[:, 1])
+
+
+def test_a_penalty_makes_such_a_column_negligible():
+    X = np.random.default_rng(0).standard_normal((50, 2))
+    model = tf.Ridge(standardize=[True, False]).fit(X * [1, 1e-200], X[:, 0])
+    assert model.coef_[0] == pytest.approx(50 / 51)

@@ -8,6 +8,7 @@ from oracles import minimise, objective
 from samples import LAYOUTS, base, sample
 from scipy.optimize import nnls
 from sklearn import linear_model as sk
+from sklearn.base import clone
 
 import truefit as tf
 from truefit.solvers.costs import Costs
@@ -121,3 +122,24 @@ def test_optimality_conditions_hold_on_wide_data(kind, layout):
     assert np.abs(pull).max() <= 1.001
     assert pull[coef != 0] == pytest.approx(np.sign(coef[coef != 0]), abs=1e-3)
     assert 20 < np.count_nonzero(coef) < 300 * len(coef)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("overlap", [0, 0.99])
+def test_sweeps_of_counts_reach_what_a_matrix_does(kind, intercept, overlap, monkeypatch):
+    """Counts lean on the intercept, and columns that overlap make sweeps give up."""
+    X, y = sample(6, 400, 600, KINDS[kind], density=0.03)
+    X = np.abs(X)
+    X[:, 1::2] = overlap * X[:, ::2] + (1 - overlap) * X[:, 1::2]
+    X, weights = sp.csr_array(X), np.arange(400) % 3
+    model = model_for(kind, 0.1, 0, weights.sum(), fit_intercept=intercept, tol=1e-9)
+    swept = clone(model).fit(X, y, weights)
+    monkeypatch.setattr(Costs, "sweeps_for_a_gram", lambda *_: 0.0)
+    model.fit(X, y, weights)
+    values = [
+        objective(kind, X, y, np.atleast_2d(one.coef_), one.intercept_, weights, l1=0.1)
+        for one in (swept, model)
+    ]
+    assert swept.certificate_.converged
+    assert values[0] == pytest.approx(values[1], rel=2e-9)

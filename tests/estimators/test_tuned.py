@@ -326,3 +326,15 @@ def test_rare_levels_do_not_flatter_weak_penalties(seed):
     usual, exact = (tf.LogisticRegressionCV(tol=tol).fit(frame, y) for tol in (1e-6, 1e-10))
     assert pytest.approx(exact.C_) == usual.C_
     np.testing.assert_allclose(usual.scores_.mean(axis=0), exact.scores_.mean(axis=0), rtol=0.01)
+
+
+@pytest.mark.parametrize("model", [tf.LogisticRegressionCV(), tf.PoissonRegressorCV()])
+def test_nor_do_they_where_levels_are_too_many_for_a_factor(model):
+    random = np.random.default_rng(0)
+    X, levels = random.normal(size=(3000, 2)), random.zipf(1.15, 3000) % 1500
+    scores = X[:, 0] + 3 * random.normal(size=1500)[levels]
+    y = scores > 0 if is_classifier(model) else random.poisson(np.exp(scores / 2))
+    frame = pd.DataFrame(X).add_prefix("x").assign(level=levels.astype(str))
+    usual, exact = (clone(model).set_params(tol=tol).fit(frame, y) for tol in (1e-6, 1e-8))
+    assert usual.curve_.best == exact.curve_.best
+    np.testing.assert_allclose(usual.curve_.mean, exact.curve_.mean, rtol=0.01)

@@ -15,7 +15,7 @@ from sklearn.base import clone
 
 import truefit as tf
 from truefit import devices
-from truefit.problem import data as rows_module
+from truefit.problem import summing
 
 
 def on_strict(values):
@@ -45,7 +45,7 @@ def send(request):
 @pytest.mark.parametrize("name", MODELS | TUNED)
 @pytest.mark.parametrize("weighted", [False, True])
 def test_the_fit_is_that_on_the_host(send, name, weighted, monkeypatch):
-    monkeypatch.setattr(rows_module, "DEVICE_ENTRIES", 1200)
+    monkeypatch.setattr(summing, "DEVICE_ENTRIES", 1200)
     model, classes = (MODELS | TUNED)[name]
     X, y = sample(0, 300, classes=classes)
     weights = np.arange(300) % 3 if weighted else None

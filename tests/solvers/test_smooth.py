@@ -10,7 +10,7 @@ from truefit.design import as_design
 from truefit.losses import Logistic, Softmax, Squared
 from truefit.penalties import Penalty
 from truefit.problem import Data, Problem
-from truefit.solvers import Goal
+from truefit.solvers import Goal, solve
 from truefit.solvers.margins.dual_descent import dual_descent
 from truefit.solvers.row_space import in_row_space
 from truefit.solvers.smooth.lbfgs import lbfgs
@@ -90,3 +90,22 @@ def test_conjugate_gradients_without_a_penalty(kind):
     assert scores[1] == pytest.approx(scores[0], abs=1e-4)
     if kind == "squared":
         assert found.coef == pytest.approx(exact.coef, abs=1e-7)  # the shortest solution
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_conjugate_gradients_that_run_out_of_patience_claim_no_more_than_they_have(kind):
+    X, y = sample(4, 200, 30, KINDS[kind])
+    X = X.cumsum(axis=1)
+    problem = pose(kind, X, y, None, np.full(30, 0.01), True)
+    hasty, exact = newton_cg(problem, None, Goal(), patience=5), newton(problem, None, Goal())
+    found, best = (value_of(s, problem, kind, X, y, 1.0, 0.01) for s in (hasty, exact))
+    assert 1e-3 < (found - best) / found <= hasty.certificate.gap
+
+
+def test_correlated_columns_are_handed_over_to_a_factor():
+    X, y = sample(4, 700, 400, 2)
+    X, l2 = X.cumsum(axis=1), np.full(400, 0.1)
+    problem = pose("logistic", X, y, None, l2, True)
+    found = solve(problem, Goal())
+    assert found.certificate.method == "Newton-CG, then Newton"
+    assert found.coef == pytest.approx(newton(problem, None, Goal()).coef, abs=1e-5)

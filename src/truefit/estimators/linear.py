@@ -91,13 +91,15 @@ class LinearModel(Summarised):
         return solve(problem, goal, self._warm_start(problem))
 
     def _penalty_shape(self, data: Data) -> PenaltyShape:
-        return PenaltyShape.read(self, data.features.shape[1], self.l1_ratio, self._mean_loss)
+        shape = PenaltyShape.read(self, data.features.shape[1], self.l1_ratio, self._mean_loss)
+        if (unitless := shape.unitless) is not None:
+            inputs.require_squarable(data, unitless, lambda: self.coef_names_.tolist())
+        return shape
 
     def _problem(self, data: Data, loss: Loss, strength: float) -> Problem:
-        shape = self._penalty_shape(data)
-        if not strength or shape.standardized.any():  # units then count for nothing
-            inputs.require_squarable(data.features.shift, lambda: self.coef_names_.tolist())
-        return Problem(data, loss, shape(data).scaled(strength))
+        if not strength:
+            inputs.require_squarable(data, True, lambda: self.coef_names_.tolist())
+        return Problem(data, loss, self._penalty_shape(data)(data).scaled(strength))
 
     def _keep(self, data: Data, solution: Solution) -> None:
         self._assign_raw(data.raw(solution.coef) if solution.raw is None else solution.raw)

@@ -5,13 +5,12 @@ and `entry` gives the column and value of one of them. Numba picks them by the t
 Indices are unsigned, which spares every look-up a test for negative positions.
 """
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numba.extending import overload
 
 from truefit.arrays import Array
+from truefit.kernels.jit import by_class
 
 
 class SparseRows(NamedTuple):
@@ -50,21 +49,4 @@ class DenseRows(NamedTuple):
 
 
 Rows = SparseRows | CodeRows | DenseRows
-
-
-def span(rows: Rows, row: int) -> tuple[Any, Any]:
-    return rows.span(row)
-
-
-def entry(rows: Rows, row: int, at: Any) -> tuple[int, float]:
-    return rows.entry(row, at)
-
-
-def _compile_by_layout(accessor: Callable[..., Any]) -> None:
-    @overload(accessor, strict=False, jit_options={"forceinline": True})
-    def choose(rows: Any, *_: Any) -> Any:
-        return getattr(rows.instance_class, accessor.__name__)
-
-
-_compile_by_layout(span)
-_compile_by_layout(entry)
+span, entry = by_class("span"), by_class("entry")

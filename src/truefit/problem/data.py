@@ -11,13 +11,9 @@ from truefit.arrays import Array
 from truefit.caching import cached_property
 from truefit.design import Design, WithIntercept
 from truefit.design.base import Index
+from truefit.problem import summing
 from truefit.problem.normal_equations import NormalEquations, slope_and_loss
-from truefit.sources.base import add_up
 
-BLOCK_ENTRIES = 2**19  # a block stays in cache from its first product to its last
-BLOCK_ROWS = 2**15  # and so do its vectors of scores
-SHARED_ENTRIES = 2**20  # below this, waking a second thread costs more than it saves
-DEVICE_ENTRIES = 2**27  # a block whose copy is small beside a GPU's memory
 SAMPLE_ROWS = 128
 
 
@@ -107,7 +103,7 @@ class Data:
     @property
     def least_norms(self) -> Array:
         """The norms if they are at hand, and otherwise a bound below them that takes no pass."""
-        if "moments" in vars(self) or not self.resident:
+        if "moments" in vars(self):
             return self.norms
         return np.append(np.zeros(self.width - 1), self.intercept * self.total_weight**0.5)
 
@@ -221,25 +217,7 @@ class Data:
         The terms must be new arrays or numbers, or lists, which are joined in row order. `size` is
         about how many numbers they hold.
         """
-        threads.stop_if_abandoned()
-        if not self.on_host:
-            return self._total_on_device(terms)
-        step = self._block_rows(max(size, self.width))
-        if rows is None and step >= self.rows:
-            return _quietly(terms, self)
-
-        def share(starts: range) -> list[Any]:
-            spans = (slice(start, start + step) for start in starts)
-            blocks = (self.subset(span if rows is None else _run(rows[span])) for span in spans)
-            return _add_up(_quietly(terms, block) for block in blocks)
-
-        starts = range(0, self.rows if rows is None else len(rows), step)
-        if len(starts) == 1:
-            return share(starts)
-        each = -(-len(starts) // threads.count())
-        shares = [starts[first : first + each] for first in range(0, len(starts), each)]
-        with np.errstate(all="ignore"):
-            return _add_up(iter(threads.parallel(share, shares)))
+        return summing.total(self, terms, size, rows)
 
     def each_row(self, values: Callable[["Data"], Array], rows: Array | None = None) -> Array:
         """Join what `values` gives for each block along its last axis."""
@@ -253,40 +231,8 @@ class Data:
             len(residuals) * self.width * (1 if self.design.copies else 20),  # no second product
         )[0]
 
-    def _total_on_device(self, terms: Callable[["Data"], tuple[Any, ...]]) -> list[Any]:
-        step = max(1, DEVICE_ENTRIES // self.width)
-        spans = (slice(at, min(at + step, self.rows)) for at in range(0, self.rows, step))
-        each = (terms(self.subset(span)) for span in spans)
-        return _add_up([t if isinstance(t, list) else np.array(t)[()] for t in one] for one in each)
-
-    def _block_rows(self, size: int) -> int:
-        products = min(size / self.width, self.design.row_entries)  # that each entry takes part in
-        share = products / (16 if self.design.dense else 4)  # of a plain product's time
-        if self.entries * max(1, share) <= SHARED_ENTRIES and self.rows <= 2 * BLOCK_ROWS:
-            return self.rows
-        # A block must hold enough work to repay adding its terms. Dense blocks may be copied.
-        entries = max(BLOCK_ENTRIES, (3 if self.design.dense else 8) * size)
-        wanted = min(entries / max(1.0, self.design.row_entries), max(BLOCK_ROWS, size))
-        blocks = threads.count() * -(-self.rows // max(1, int(threads.count() * wanted)))
-        return -(-self.rows // blocks)
-
 
 def require_finite(sums: Array) -> Array:
     if not np.isfinite(sums).all():
         raise NotFinite
     return sums
-
-
-@np.errstate(all="ignore")
-def _quietly(terms: Callable[[Data], tuple[Any, ...]], block: Data) -> list[Any]:
-    """What overflows is found in the sums."""
-    return list(terms(block))
-
-
-def _run(rows: Array) -> Index:
-    """Consecutive rows as a slice, which copies nothing."""
-    return slice(rows[0], rows[-1] + 1) if (np.diff(rows) == 1).all() else rows
-
-
-def _add_up(terms: Any) -> list[Any]:
-    return add_up(terms) or []

@@ -16,9 +16,10 @@ from truefit.arrays import EPSILON, Array
 from truefit.caching import cached_property
 from truefit.losses import Curvature, Loss
 from truefit.penalties import Penalty
-from truefit.problem.data import BLOCK_ROWS, Data, require_finite
+from truefit.problem.data import Data, require_finite
 from truefit.problem.gram import curved_gram
 from truefit.problem.normal_equations import NormalEquations
+from truefit.problem.summing import BLOCK_ROWS
 
 PERFECT_FIT = 1e-12  # an objective below this share of the null model's is as good as zero
 

@@ -13,9 +13,9 @@ from truefit.solvers.l1.lasso_run import one_lasso
 from truefit.solvers.l1.proximal import ProximalNewton
 from truefit.solvers.l1.screening import screened, worth_screening
 from truefit.solvers.margins.dual_descent import dual_descent, suits_the_dual
-from truefit.solvers.margins.multipliers import Solve, multipliers
-from truefit.solvers.result import Goal, Solution
-from truefit.solvers.row_space import Solver, in_row_space
+from truefit.solvers.margins.multipliers import multipliers
+from truefit.solvers.result import Goal, Solution, Solve, Solver
+from truefit.solvers.row_space import in_row_space
 from truefit.solvers.smooth.lbfgs import lbfgs
 from truefit.solvers.smooth.newton import newton
 from truefit.solvers.smooth.newton_cg import newton_cg

@@ -10,7 +10,6 @@ Minimising over σ leaves the dual of the loss at σ = 0, with one more conditio
 u² is at most 1. So a dual point of any round, shrunk to meet that, bounds the whole problem.
 """
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -21,10 +20,8 @@ from truefit.problem import Data, Problem
 from truefit.problem.data import require_finite
 from truefit.problem.duality import duality_gap
 from truefit.problem.objective import PERFECT_FIT
-from truefit.solvers.result import Goal, Solution
+from truefit.solvers.result import Goal, Solution, Solve
 from truefit.solvers.smooth.newton import SMALL
-
-Solve = Callable[[Problem, Goal, Array | None], Solution]
 
 ROUNDS = 50
 STEPS = 60  # in a round

@@ -4,7 +4,7 @@ import numpy as np
 
 from truefit.arrays import EPSILON, Array, inner
 from truefit.problem import Data, Point, Problem
-from truefit.problem.data import BLOCK_ROWS
+from truefit.problem.summing import BLOCK_ROWS
 
 
 def line_search(problem: Problem, point: Point, step: Array, dear: bool = False) -> Point | None:
@@ -27,8 +27,14 @@ def line_search(problem: Problem, point: Point, step: Array, dear: bool = False)
         or not point.coef[:, : problem.data.width - problem.data.intercept].any()
     ):
         length += 1.5 * min(-promised / value, 1.0)
-    dear = dear and problem.loss.probabilistic and problem.penalty.smooth and -promised > 0.05 * value
-    if (dear or problem.loss.stiffness) and problem.penalty.bounds is None and problem.data.resident:
+    dear = (
+        dear and problem.loss.probabilistic and problem.penalty.smooth and -promised > 0.05 * value
+    )
+    if (
+        (dear or problem.loss.stiffness)
+        and problem.penalty.bounds is None
+        and problem.data.resident
+    ):
         length, scores = _best_length(problem, point, step, promised)
     for _ in range(40):
         coef = problem.penalty.move(point.coef, length * step)

@@ -15,8 +15,8 @@ from truefit.solvers.costs import Costs
 from truefit.solvers.l1.lasso_run import lasso_run, suits_a_run
 from truefit.solvers.l1.proximal import ProximalNewton
 from truefit.solvers.l1.screening import screened_path, worth_screening
-from truefit.solvers.result import Goal, Solution
-from truefit.solvers.row_space import RowSpace, Solver
+from truefit.solvers.result import Goal, Solution, Solver
+from truefit.solvers.row_space import RowSpace
 from truefit.solvers.smooth.lagged import LaggedNewton
 from truefit.solvers.smooth.newton import newton
 from truefit.solvers.solving import solve

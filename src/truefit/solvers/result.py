@@ -1,12 +1,13 @@
 """What a solver is asked for, and what it answers."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from truefit import progress
 from truefit.arrays import Array
 from truefit.certificate import DUALITY_GAP, Certificate
-from truefit.problem import NormalEquations, Point
+from truefit.problem import NormalEquations, Point, Problem
 from truefit.solvers.factor import Factor
 
 POLISHED = 2**16  # entries of X, up to which an iterative method goes well past the tolerance
@@ -61,3 +62,8 @@ class Solution:
     remains: Remains | None = None
     sums: NormalEquations | None = None  # if they hold all that the rows say
     by: object = None  # the solver that finished, if another had to hand over
+
+
+Solver = Callable[[Problem, Array | None, Goal], Solution]  # one method, from a start
+Solve = Callable[[Problem, Goal, Array | None], Solution]  # whichever methods suit the problem
+Inverse = Callable[[Array], Array]  # about that of a Hessian, applied to a gradient

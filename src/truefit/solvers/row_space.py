@@ -5,7 +5,6 @@ matrix L with LL' = X diag(1 / l2) X', under a unit penalty, and any tall solver
 Unpenalised columns, and columns so large that they would drown the rest of LL', stay as they are.
 """
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -17,9 +16,7 @@ from truefit.penalties import Penalty
 from truefit.problem import Data, Problem
 from truefit.problem.duality import given_dual
 from truefit.solvers.factor import square_root
-from truefit.solvers.result import Goal, Solution
-
-Solver = Callable[[Problem, Array | None, Goal], Solution]
+from truefit.solvers.result import Goal, Solution, Solver
 
 
 class RowSpace:

@@ -14,6 +14,7 @@ from truefit.design import Design, as_design
 from truefit.devices import fetched
 from truefit.errors import InputError
 from truefit.estimators.reading.chunks import refuse_to_gather
+from truefit.problem.data import SAMPLE_ROWS, Data
 
 LARGEST_VALUE = 1e140  # its square, summed over the rows, must fit float64
 
@@ -64,9 +65,16 @@ def unusable_cell(design: Design, names: Callable[[], Sequence[str]]) -> InputEr
     return InputError(f"X contains {value:g} {where}; the limit is ±{LARGEST_VALUE:g}.")
 
 
-def require_squarable(means: Array, names: Callable[[], Sequence[str]]) -> None:
-    """A column whose squares underflow would pass for a constant."""
-    for column in ((np.abs(means) < 1 / LARGEST_VALUE) & (means != 0)).nonzero()[0]:
+def require_squarable(
+    data: Data, columns: Array | bool, names: Callable[[], Sequence[str]]
+) -> None:
+    """One of those columns whose squares underflow would pass for a constant."""
+    means = data.features.shift  # which takes no pass, but only centred dense columns have one
+    if data.resident and not (data.design.dense and data.intercept):
+        some = data.sample(SAMPLE_ROWS, 0) if data.design.dense and data.rows > 1000 else data
+        sums, squares = (moment[: len(means)] for moment in some.moments)
+        means = means + np.where(squares < LARGEST_VALUE**-2, sums / (some.total_weight or 1), 0)
+    for column in (columns & (np.abs(means) < 1 / LARGEST_VALUE) & (means != 0)).nonzero()[0]:
         raise InputError(
             f"Column {names()[column]!r} holds values near {means[column]:.0e}; the limit is "
             f"{1 / LARGEST_VALUE:g}. Rescale it."

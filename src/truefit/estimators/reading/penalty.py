@@ -49,6 +49,12 @@ class PenaltyShape:
         ratio = inputs.read_number("l1_ratio", 0 if l1_ratio is None else l1_ratio, 0, 1)
         return cls(ratio, factors, option("standardize", 0.0) != 0, bounds, mean_loss)
 
+    @property
+    def unitless(self) -> Array | None:
+        """The columns, if there are any, that no small units would make negligible."""
+        columns = self.standardized | (self.factors == 0)
+        return columns if columns.any() else None
+
     def __call__(self, data: Data) -> Penalty:
         """The penalty of strength one for these rows."""
         width = len(self.factors)

@@ -6,12 +6,13 @@ import numpy as np
 
 from truefit.losses import Insensitive
 from truefit.problem import Problem
-from truefit.problem.data import SHARED_ENTRIES
+from truefit.problem.summing import SHARED_ENTRIES
 from truefit.solvers.costs import Costs
 from truefit.solvers.margins.dual_descent import dual_descent, suits_the_dual
 from truefit.solvers.margins.multipliers import POLISHED
 from truefit.solvers.margins.piecewise import piecewise
-from truefit.solvers.row_space import Solver, in_row_space
+from truefit.solvers.result import Solver
+from truefit.solvers.row_space import in_row_space
 
 LIKELY_SWEEPS = 100  # the dual method takes from ten to many thousands
 

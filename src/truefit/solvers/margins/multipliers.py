@@ -7,7 +7,6 @@ the rounding by the slopes that it ends with. Those slopes converge to the dual 
 the rounding having to vanish. Newton's method inside makes it indifferent to units and to C.
 """
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -17,18 +16,15 @@ from truefit.losses import Recentred
 from truefit.problem import Data, Hessian, Point, Problem
 from truefit.problem.duality import balanced, given_dual
 from truefit.solvers.factor import free_step
-from truefit.solvers.result import Goal, Solution
+from truefit.solvers.result import POLISHED, Goal, Solution, Solve
 from truefit.solvers.smooth.newton_cg import FREE_LIMIT
 
 METHOD = "multipliers"
 GROWTH = 3.0  # of the stiffness in a round; more makes the smooth problems hard
 STIFFEST = 1e6  # times the natural stiffness
 START = 100.0  # the most that a typical row's curvature first outweighs the penalty
-POLISHED = 2**16  # entries of X, up to which the answer is made exact
 ROUNDS = 50
 STEPS = 60  # in a round
-
-Solve = Callable[[Problem, Goal, Array | None], Solution]
 
 
 def multipliers(solve: Solve, problem: Problem, start: Array | None, goal: Goal) -> Solution:

@@ -12,7 +12,6 @@ from truefit.solvers.smooth.newton import Step, factored_step, newton
 
 NEAR = 10  # times the tolerance
 TRUSTED = 3  # the same where no proof follows, as an old Hessian may understate the distance
-MOVING = 0.3  # a change in a row's score, after which about a twentieth may remain
 
 
 class LaggedNewton:
@@ -39,9 +38,4 @@ class LaggedNewton:
         self, problem: Problem, point: Point, goal: Goal, anchor: Point, matrix: Array
     ) -> Step:
         factor = factorise(Hessian(problem, anchor), matrix.copy())
-        step = factored_step(problem, point, goal, factor)
-        # A rare level that is far from its optimum hardly shows in the objective, but it does in
-        # the loss of a held-out row.
-        unsure = step.last and not goal.prove and step.decrement > 1e-12 * problem.value(point)
-        moving = unsure and problem.data.largest_change(step.change) > MOVING
-        return step._replace(anchor=anchor, last=step.last and not moving)
+        return factored_step(problem, point, goal, factor)._replace(anchor=anchor)

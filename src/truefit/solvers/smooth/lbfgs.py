@@ -6,7 +6,6 @@ the sampling error and supplies the coupling between classes.
 """
 
 from collections import deque
-from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -18,13 +17,11 @@ from truefit.problem import Data, Hessian, Point, Problem
 from truefit.problem.duality import after_step
 from truefit.solvers.factor import free_step
 from truefit.solvers.line_search import line_search
-from truefit.solvers.result import Goal, Solution
+from truefit.solvers.result import Goal, Inverse, Solution
 from truefit.solvers.smooth.newton_cg import FREE_LIMIT, inverse_penalty, loose_columns
 
 METHOD = "preconditioned L-BFGS"
 MEMORY = 30
-
-Inverse = Callable[[Array], Array]
 
 
 def lbfgs(problem: Problem, start: Array | None, goal: Goal) -> Solution:

@@ -4,15 +4,11 @@ Newton's first steps only find the neighbourhood of the optimum, which a tenth o
 well as all of them do. One or two steps on all rows then finish.
 """
 
-from collections.abc import Callable
-
 import numpy as np
 
 from truefit.arrays import Array
 from truefit.problem import Data, Problem
-from truefit.solvers.result import Goal, Solution
-
-Solve = Callable[[Problem, Goal], Solution]
+from truefit.solvers.result import Goal, Solve
 
 
 def sample_size(problem: Problem) -> int:
@@ -22,7 +18,9 @@ def sample_size(problem: Problem) -> int:
         return 0
     size = min(data.rows // 10, 20_000 * data.width)
     each = 8 if data.entries > 4 * data.least_sampled else 40  # rows for a coefficient
-    return size if size >= max(20 * loss.outputs, each * data.width * max(1, loss.outputs / 5)) else 0
+    return (
+        size if size >= max(20 * loss.outputs, each * data.width * max(1, loss.outputs / 5)) else 0
+    )
 
 
 def from_a_sample(solve: Solve, problem: Problem, goal: Goal) -> Array | None:
@@ -34,7 +32,7 @@ def from_a_sample(solve: Solve, problem: Problem, goal: Goal) -> Array | None:
     if np.abs(small.constant - problem.constant).max() > 1:  # it has missed a class, or nearly
         return None
     rough = min(1e-2, 0.3 * (problem.loss.outputs * data.width / size) ** 0.5)
-    found = solve(small, Goal(rough, 12, goal.seed, hurry=True, prove=False))
+    found = solve(small, Goal(rough, 12, goal.seed, hurry=True, prove=False), None)
     if not found.certificate.converged:
         return None
     if not (others := data.sample(min(size, 4000), goal.seed + 1)).total_weight:

@@ -9,7 +9,6 @@ exact as float64 inputs allow. The objective is quadratic, so the Newton decreme
 distance from the minimum; with a penalty it is the duality gap as well.
 """
 
-from collections.abc import Callable
 from dataclasses import replace
 from math import fsum
 
@@ -23,9 +22,7 @@ from truefit.problem import Data, Hessian, Point, Problem
 from truefit.problem.normal_equations import KEPT_SHARE, NormalEquations, slope_and_loss
 from truefit.problem.objective import PERFECT_FIT
 from truefit.solvers.factor import Factor, factorise
-from truefit.solvers.result import Goal, Remains, Solution
-
-Inverse = Callable[[Array], Array]
+from truefit.solvers.result import Goal, Inverse, Remains, Solution
 
 WELL_CONDITIONED = 1e4  # X'X then gives the coefficients to about twelve digits
 SUM_ROUNDING = 1e-14  # in an entry of X'X, relative to its columns' norms
