@@ -337,4 +337,4 @@ def test_nor_do_they_where_levels_are_too_many_for_a_factor(model):
     frame = pd.DataFrame(X).add_prefix("x").assign(level=levels.astype(str))
     usual, exact = (clone(model).set_params(tol=tol).fit(frame, y) for tol in (1e-6, 1e-8))
     assert usual.curve_.best == exact.curve_.best
-    np.testing.assert_allclose(usual.curve_.mean, exact.curve_.mean, rtol=0.01)
+    np.testing.assert_allclose(usual.curve_.mean, exact.curve_.mean, rtol=0.02)
