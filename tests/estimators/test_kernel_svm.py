@@ -270,6 +270,13 @@ def test_nystrom_is_exact_with_every_row_and_close_with_a_few(model, classes):
     assert few.score(X, y) == pytest.approx(exact.score(X, y), abs=0.02)
 
 
+def test_a_new_fit_forgets_the_last_calibration():
+    X, y = base()
+    model = tf.SVC(probability=True).fit(X, y).set_params(probability=False).fit(X, 1 - y)
+    with pytest.raises(tf.InputError, match="probability=True"):
+        model.set_params(probability=True).predict_proba(X)
+
+
 def test_too_many_rows_are_refused_at_once():
     X = np.random.default_rng(0).standard_normal((250_001, 1))
     with pytest.raises(tf.InputError, match=r"at most 250,000 rows.*nystrom"):

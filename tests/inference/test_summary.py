@@ -507,3 +507,9 @@ def test_intervals_cover_the_truth(errors):
     own, classical = np.mean(covered, axis=(0, 2))
     assert own == pytest.approx(0.95, abs=0.02)
     assert classical < 0.88 or errors in ("classical", "logistic")
+
+
+def test_the_usual_tolerance_may_be_asked_for_as_none():
+    X, y = sample(0, rows=200)
+    usual, none = (tf.LinearRegression(tol=tol).fit(X, y).summary(X, y) for tol in (1e-6, None))
+    assert none.std_error == pytest.approx(usual.std_error)

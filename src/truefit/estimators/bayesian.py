@@ -7,9 +7,9 @@ import numpy as np
 
 from truefit.arrays import Array
 from truefit.errors import InputError
+from truefit.estimators.intervals import WithIntervals
 from truefit.estimators.reading import inputs
 from truefit.estimators.regression import LinearRegressor
-from truefit.estimators.summaries import WithIntervals
 from truefit.inference.spread import Spread, read_level
 from truefit.inference.summary import FitSummary
 from truefit.losses import Loss

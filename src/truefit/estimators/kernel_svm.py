@@ -75,6 +75,7 @@ class SVC(KernelModel, Classifier):
             )
             targets, weights, loss = self._read_targets(y, sample_weight, design.shape[0])
             self._read_gamma(design, inputs.read_weights(sample_weight, design.shape[0]))
+            self.__dict__.pop("slopes_", None)
             if inputs.read_choice("probability", self.probability, (True, False)):
                 self._calibrate(design, targets, weights, loss)
             self._certify(self._train(design, targets, weights, loss))

@@ -11,10 +11,10 @@ from sklearn.utils import column_or_1d
 from truefit.arrays import Array
 from truefit.errors import InputError
 from truefit.estimators.incremental import Incremental
+from truefit.estimators.intervals import WithIntervals
 from truefit.estimators.linear import LinearModel
 from truefit.estimators.reading import inputs
 from truefit.estimators.reading.elsewhere import where_the_rows_are
-from truefit.estimators.summaries import WithIntervals
 from truefit.losses import Loss, Squared
 from truefit.problem import Data
 from truefit.solvers import Solution, solve, stack

@@ -1,46 +1,29 @@
-"""`summary()` and prediction intervals for the estimators."""
+"""`summary()` for the estimators: what they keep for it, and when its errors would not hold."""
 
 import copy
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from truefit import threads
 from truefit.arrays import Array
 from truefit.certificate import NEWTON_DECREMENT
 from truefit.errors import InputError
 from truefit.estimators.base import Estimator
 from truefit.estimators.reading import frames, inputs
 from truefit.inference import gathering
+from truefit.inference.fitted import Fitted
 from truefit.inference.information import Information
-from truefit.inference.likelihood import (
-    NO_OPTIMUM,
-    NOT_CONVERGED,
-    TOO_FEW_ROWS,
-    TOO_LARGE,
-    Fitted,
-    Request,
-    read_errors,
-    tabulate,
-    tabulate_separated,
-)
-from truefit.inference.spread import Spread, read_level
+from truefit.inference.likelihood import tabulate_kept, tabulate_rows, tabulate_separated
+from truefit.inference.notes import BIASED, NO_OPTIMUM, NOT_CONVERGED, OTHER_ROWS
+from truefit.inference.request import Request, read_errors
+from truefit.inference.spread import read_level
 from truefit.inference.summary import FitSummary
 from truefit.losses import Loss, Squared
 from truefit.losses.multiclass import Reduction
-from truefit.problem import Data, Problem
+from truefit.problem import Data
 from truefit.solvers import Solution
-from truefit.solvers.costs import LARGEST_MATRIX
-
-BIASED = (
-    "There are no standard errors or p-values: {}, so the usual ones would be wrong. Unpenalised "
-    "LinearRegression, LogisticRegression and PoissonRegressor have them."
-)
-NOT_KEPT = "The fit kept too little for standard errors. Pass its rows again: summary(X, y)."
-OTHER_ROWS = "X, y and sample_weight must be the rows that the model was fitted to: {}."
 
 
 class Summarised(Estimator):
@@ -92,7 +75,7 @@ class Summarised(Estimator):
         if X is None and self._separated:
             return fit.plain(NO_OPTIMUM, "For any that are finite all the same: summary(X, y).")
         if X is None:
-            tables = [self._tabulate(fit, at, request) for at in range(_targets(fit))]
+            tables = [tabulate_kept(*target, request) for target in self._by_target(fit)]
         else:
             tables = self._tabulate_rows(fit, request, X, y, sample_weight, groups)
         return tables if len(tables) > 1 else tables[0]
@@ -181,15 +164,9 @@ class Summarised(Estimator):
             )
         return notes
 
-    def _tabulate(self, fit: Fitted, target: int, request: Request) -> FitSummary:
-        fit, found = _one_target(fit, target), self._information
-        if found and found.root is None and found.count() <= fit.raw.shape[1]:
-            return fit.plain(TOO_FEW_ROWS)
-        if found is None or found.root is None or found.root.error > gathering.USELESS:
-            return fit.plain(TOO_LARGE if fit.raw.size > LARGEST_MATRIX else NOT_KEPT)
-        own = slice(target, target + 1)
-        found = replace(found, losses=found.losses[own], null_losses=found.null_losses[own])
-        return tabulate(fit, found, request)
+    def _by_target(self, fit: Fitted) -> list[tuple[Fitted, Information | None]]:
+        kept = self._information
+        return [(one, kept and kept.of_target(at)) for at, one in enumerate(fit.by_target())]
 
     def _tabulate_rows(
         self, fit: Fitted, request: Request, X: Any, y: Any, sample_weight: Any, groups: Any
@@ -208,88 +185,19 @@ class Summarised(Estimator):
             if getattr(self, "class_weight", None) is not None:
                 request = request._replace(frequencies=False)
             whole = gathering.unpenalised(data, loss)
-            problems = [whole]
-            if _targets(fit) > 1:
-                problems = [whole.part(at) for at in range(loss.outputs)]
-            return [self._tabulate_problem(fit, *one, request) for one in enumerate(problems)]
-
-    def _tabulate_problem(
-        self, fit: Fitted, target: int, problem: Problem, request: Request
-    ) -> FitSummary:
-        fit, kept = _one_target(fit, target), self._information
-        if self._separated:
-            return tabulate_separated(fit, request, problem)
-        found, gap = gathering.from_rows(problem, problem.data.shifted(fit.raw))
-        if kept and (kept.rows != found.rows or not np.isclose(kept.weight, found.weight)):
-            raise InputError(
-                OTHER_ROWS.format(f"there were {kept.rows:,}, of weight {kept.weight:g}")
-            )
-        if gap > 10 * max(self.tol, 1e-8):
-            raise InputError(OTHER_ROWS.format("the coefficients are not the optimum for these"))
-        if kept and len(kept.losses) and fit.loss.quadratic:  # the solver had more digits of it
-            found = replace(found, losses=kept.losses[target : target + 1])
-        return tabulate(fit, found, request, problem)
-
-
-class WithIntervals(Summarised):
-    """For a regression with normal noise."""
-
-    def predict_interval(
-        self,
-        X: Any,
-        level: float = 0.95,
-        *,
-        mean: bool = False,
-        sample_weight: Any = None,
-        weights: str | None = None,
-    ) -> Array:
-        """Rows × 2: the limits within which that share of new targets lies, or their `mean`.
-
-        They are NaN where the fitted rows do not determine the mean, as for an unseen level.
-        `sample_weight` is the precision of the new rows, and `weights` is as for `summary`.
-        """
-        predictions = self.predict(X)  # type: ignore[attr-defined]
-        spread = self._spread(weights)
-        precisions = inputs.read_weights(sample_weight, len(predictions))
-        half = spread.half_widths(self._variances(X, spread), level, precisions, mean)
-        return predictions.reshape(-1, 1) + np.outer(half, [-1, 1])
-
-    def _spread(self, weights: str | None = None) -> Spread:
-        if len(np.atleast_2d(self.coef_)) > 1:
-            raise InputError("Intervals are for one target. Fit the targets one at a time.")
-        if not self._unbiased:
-            raise InputError("A fit with bounds has no prediction intervals.")
-        if (found := self._information) is None or found.root is None:
-            raise InputError(
-                f"Prediction intervals need at most {gathering.KEPT_ORDER:,} coefficients, and "
-                "more rows than that. BayesianRidge has no such limit."
-            )
-        return Spread.of_least_squares(found, self.fit_intercept, read_weights_kind(weights))
-
-    def _variances(self, X: Any, spread: Spread) -> Array:
-        design = self._read_new(X)
-
-        def variances(block: Data) -> Array:
-            rows = block.design
-            return spread.variances(rows.toarray() if rows.dense else rows.tocsr())
-
-        with threads.managed(self.n_jobs):
-            return Data(design, np.empty((0, design.shape[0]))).each_row(variances)
+            if self._separated:
+                return [tabulate_separated(fit, request, whole)]
+            targets = self._by_target(fit)
+            problems = map(whole.part, range(len(targets))) if len(targets) > 1 else [whole]
+            return [
+                tabulate_rows(*target, request, problem, self._goal().tol)
+                for target, problem in zip(targets, problems, strict=True)
+            ]
 
 
 def read_weights_kind(weights: Any) -> bool | None:
     kind = inputs.read_choice("weights", weights, (None, "count", "precision"))
     return None if kind is None else kind == "count"
-
-
-def _targets(fit: Fitted) -> int:
-    return len(fit.raw) if fit.loss.quadratic else 1
-
-
-def _one_target(fit: Fitted, at: int) -> Fitted:
-    if _targets(fit) == 1:
-        return fit
-    return replace(fit, title=f"{fit.title}, target {at}", raw=fit.raw[at : at + 1])
 
 
 def _read_groups(groups: Any, data: Data) -> Array:

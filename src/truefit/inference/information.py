@@ -1,6 +1,6 @@
 """What an unpenalised fit keeps for its standard errors: sums over the rows, and never the rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -61,6 +61,10 @@ class Information:
     null_losses: Array  # of the model without X
     root: Root | None  # None where it is too large to keep, or the solver had none
     earlier: Root | None = None  # where there is no optimum, the root one step before
+
+    def of_target(self, at: int) -> "Information":
+        own = slice(at, at + 1)
+        return replace(self, losses=self.losses[own], null_losses=self.null_losses[own])
 
     def count(self, frequencies: bool | None = None) -> float:
         """The number of observations. By default, whole weights count rows and others do not."""

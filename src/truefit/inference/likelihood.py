@@ -1,9 +1,6 @@
 """The coefficient table of a maximum-likelihood fit. Least squares is one, under normal noise."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any, NamedTuple
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import chdtrc, fdtrc
@@ -12,48 +9,27 @@ from truefit.arrays import Array
 from truefit.errors import InputError
 from truefit.inference import sandwich
 from truefit.inference.aliasing import Aliasing
-from truefit.inference.gathering import TOLERABLE, towards_the_limit
+from truefit.inference.fitted import Fitted
+from truefit.inference.gathering import USELESS, from_rows, towards_the_limit
 from truefit.inference.information import Information
+from truefit.inference.notes import (
+    ENDLESS,
+    LONE_ROW,
+    NO_OPTIMUM,
+    NOT_KEPT,
+    OTHER_ROWS,
+    TOO_FEW_ROWS,
+    TOO_LARGE,
+    listed,
+    on_aliasing,
+    on_the_fit,
+)
+from truefit.inference.request import Request, check_errors
 from truefit.inference.summary import FitSummary
-from truefit.losses import Loss
 from truefit.problem import Problem
 from truefit.solvers.costs import LARGEST_MATRIX
 
 FEW_CLUSTERS = 30
-OVERDISPERSED = 1.5
-
-
-class Request(NamedTuple):
-    errors: str = "classical"
-    groups: Array | None = None  # each row's cluster, counted from zero
-    level: float = 0.95
-    frequencies: bool | None = None  # whether weights count rows; by default, if they are whole
-
-
-@dataclass(frozen=True)
-class Fitted:
-    """A fit, and the words for it."""
-
-    title: str
-    loss: Loss
-    raw: Array  # K × p, with any intercept last
-    intercept: bool
-    names: Sequence[str]
-    outputs: Sequence[str] = ()
-    categories: Sequence[Sequence[int]] = ()  # each one's columns, the reference level first
-    spared: Sequence[int] = ()  # columns to keep in place of others that they are aliased with
-
-    def plain(self, *notes: str) -> FitSummary:
-        """The coefficients alone."""
-        order = self.order(np.ones(self.raw.shape[1], bool))
-        coef = self.raw[:, order]
-        names = tuple(map([*self.names, "(intercept)"].__getitem__, order.tolist()))
-        outputs = tuple(self.outputs) if len(coef) > 1 else ()
-        return FitSummary(self.title, names, coef if outputs else coef[0], outputs, notes=notes)
-
-    def order(self, shown: Array) -> Array:
-        """The positions of those columns, with the intercept first."""
-        return np.roll(np.flatnonzero(shown), int(self.intercept))
 
 
 def tabulate(
@@ -94,9 +70,9 @@ def tabulate(
     changes = changes[..., order].reshape(len(changes), -1)
     unknown = (endless | ~estimated)[:, order].ravel()
     statistics = _statistics(fit, found, count, rank, frequencies)
-    notes = _aliasing_notes(fit, aliasing) + _notes(fit, found, statistics, request, frequencies)
+    notes = on_aliasing(fit, aliasing) + on_the_fit(fit, found, statistics, request, frequencies)
     if endless.any():
-        notes.insert(0, ENDLESS.format(_listed(fit, np.flatnonzero(endless.any(axis=0)))))
+        notes.insert(0, ENDLESS.format(listed(fit, np.flatnonzero(endless.any(axis=0)))))
     df = count - rank if loss.quadratic else np.inf
     if request.errors == "classical":
         covariance = statistics.get("noise_std", 1.0) ** 2 * (changes.T @ changes)
@@ -140,46 +116,35 @@ def tabulate(
     )
 
 
+def tabulate_kept(fit: Fitted, kept: Information | None, request: Request) -> FitSummary:
+    """From what the fit kept for this target, if that is enough."""
+    if kept and kept.root is None and kept.count() <= fit.raw.shape[1]:
+        return fit.plain(TOO_FEW_ROWS)
+    if kept is None or kept.root is None or kept.root.error > USELESS:
+        return fit.plain(TOO_LARGE if fit.raw.size > LARGEST_MATRIX else NOT_KEPT)
+    return tabulate(fit, kept, request)
+
+
+def tabulate_rows(
+    fit: Fitted, kept: Information | None, request: Request, problem: Problem, tol: float
+) -> FitSummary:
+    """From the rows again. They are refused if the fit is far from their optimum."""
+    found, gap = from_rows(problem, problem.data.shifted(fit.raw))
+    if kept and (kept.rows != found.rows or not np.isclose(kept.weight, found.weight)):
+        raise InputError(OTHER_ROWS.format(f"there were {kept.rows:,}, of weight {kept.weight:g}"))
+    if gap > 10 * max(tol, 1e-8):
+        raise InputError(OTHER_ROWS.format("the coefficients are not the optimum for these"))
+    if kept and len(kept.losses) and fit.loss.quadratic:  # the solver had more digits of it
+        found = replace(found, losses=kept.losses)
+    return tabulate(fit, found, request, problem)
+
+
 def tabulate_separated(fit: Fitted, request: Request, problem: Problem) -> FitSummary:
     """For a fit with no optimum: the coefficients that are finite all the same."""
     if (limit := towards_the_limit(problem, problem.data.shifted(fit.raw))) is None:
         return fit.plain(NO_OPTIMUM)
     coef, found = limit
     return tabulate(replace(fit, raw=problem.data.raw(coef)), found, request, problem)
-
-
-TOO_FEW_ROWS = "There are no standard errors: there are no more rows than coefficients."
-TOO_LARGE = f"There are no standard errors for more than {LARGEST_MATRIX:,} coefficients."
-NOT_CONVERGED = "There are no standard errors, because the fit did not converge."
-NO_OPTIMUM = (
-    "There are no standard errors: some columns separate the target, so no optimum exists and "
-    "these coefficients are only where the fit stopped. Use a penalty, or leave those columns out."
-)
-ENDLESS = (
-    "No finite estimate exists for {}: some rows are separated, and predicted perfectly in the "
-    "limit. The other estimates and their errors are those of that limit."
-)
-LONE_ROW = (
-    "A coefficient that hinges on one row, such as a level seen once, has no robust standard "
-    "error: that row's residual is always zero."
-)
-
-
-def read_errors(errors: Any, grouped: bool, name: str = "errors") -> str:
-    kinds = {"classical": "classical", "robust": "HC1", "clustered": "clustered"}
-    kinds |= {kind.lower(): kind for kind in sandwich.LEVERAGE_POWERS}
-    if errors is None:
-        return "clustered" if grouped else "classical"
-    if (kind := (kinds | {"cluster": "clustered"}).get(str(errors).lower())) is None:
-        raise InputError(
-            f"{name} must be classical, robust, clustered, HC0, HC1, HC2 or HC3, not {errors!r}."
-        )
-    return kind
-
-
-def check_errors(kind: str, classes: int) -> None:
-    if sandwich.LEVERAGE_POWERS.get(kind) and classes > 2:
-        raise InputError(f"{kind} errors are not defined for more than 2 classes. Use HC0 or HC1.")
 
 
 def _meat(
@@ -242,52 +207,3 @@ def _statistics(
     }
     skipped = () if tested else ("f", "likelihood_ratio", "model_p_value")
     return {k: float(v) for k, v in own.items() if k not in skipped and not np.isnan(v)}
-
-
-def _listed(fit: Fitted, columns: Array) -> str:
-    names = [repr(fit.names[j]) if j < len(fit.names) else "the intercept" for j in columns[:6]]
-    return ", ".join(names) + (f" and {len(columns) - 6:,} more" if len(columns) > 6 else "")
-
-
-def _aliasing_notes(fit: Fitted, aliasing: Aliasing) -> list[str]:
-    listed = partial(_listed, fit)
-    aliased = np.setdiff1d(aliasing.dropped, aliasing.references)
-    notes = [
-        f"{fit.names[column]!r} is left out, as it is determined by "
-        f"{listed(aliasing.causes(column))}. Their coefficients include its effect."
-        for column in aliased[:10]
-    ]
-    if len(aliased) > 10:
-        notes.append(f"Likewise {listed(aliased[10:])}.")
-    if aliasing.empty.any():
-        notes.append(
-            f"Left out, as the same in every row: {listed(np.flatnonzero(aliasing.empty))}."
-        )
-    return notes
-
-
-def _notes(
-    fit: Fitted, found: Information, statistics: dict[str, float], request: Request, counts: bool
-) -> list[str]:
-    loss, classical = fit.loss, request.errors == "classical"
-    weighted = not found.whole or found.weight != found.rows
-    error = found.root.error if found.root else 0.0
-    notes = {
-        "With no intercept, the null model and R² are measured from zero.": not fit.intercept,
-        "Each weight is read as a count of rows.": weighted and counts,
-        "Each weight is read as its row's precision. Sampling weights need robust errors.": (
-            weighted and not counts and classical
-        ),
-        "The fit is exact to within rounding, so the errors measure only that.": (
-            loss.quadratic and found.losses[0] <= 1e-24 * found.null_losses[0]
-        ),
-        "The counts vary more than Poisson counts do, so these errors are too small. Use robust "
-        "errors.": (
-            classical
-            and not (loss.quadratic or loss.classes)
-            and statistics["deviance"] > OVERDISPERSED * statistics["df_residual"]
-        ),
-        f"These errors come from the fit's own sums, and may be off by {error / 2:.0e} of their "
-        "size. Pass X and y for every digit.": error > TOLERABLE / 100,
-    }
-    return [note for note, applies in notes.items() if applies]

@@ -11,15 +11,10 @@ import numpy as np
 
 from truefit.errors import InputError
 from truefit.inference import gathering
+from truefit.inference.fitted import Fitted
 from truefit.inference.information import Information
-from truefit.inference.likelihood import (
-    Fitted,
-    Request,
-    check_errors,
-    read_errors,
-    tabulate,
-    tabulate_separated,
-)
+from truefit.inference.likelihood import tabulate, tabulate_separated
+from truefit.inference.request import Request, check_errors, read_errors
 from truefit.inference.spread import Spread
 from truefit.inference.summary import FitSummary
 from truefit.model.learners import Bayesian, Fit, Learner
