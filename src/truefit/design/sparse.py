@@ -133,9 +133,15 @@ class Sparse(Scattered):
         return Blocks.of([(full, far), (self.columns(rest), rest)])
 
     def _far_columns(self, sample: Array) -> Array:
-        # A full column is in every sampled row, so the first of them lists the candidates.
-        starts, columns, _ = self._layout
-        candidates = np.sort(columns[starts[sample[0]] : starts[sample[0] + 1]]).astype(np.intp)
+        # Such a column has about one value in every row, so a few rows leave few candidates.
+        starts, columns, entries = self._layout
+        spans = (slice(starts[row], starts[row + 1]) for row in sample[:: 1 + len(sample) // 6])
+        each = (dict(zip(columns[at].tolist(), entries[at].tolist(), strict=True)) for at in spans)
+        first = next(each)
+        for row in each:
+            first = {at: v for at, v in first.items() if abs(row.get(at, 0) - v) < abs(v) / 7}
+        if not len(candidates := np.array(sorted(first), np.intp)):
+            return candidates
         values = self.rows(sample).columns(candidates).toarray()
         with np.errstate(all="ignore"):
             spread = np.ptp(values, axis=0) / 4

@@ -12,6 +12,7 @@ from numba.core import cgutils
 
 from truefit.arrays import Array
 from truefit.kernels.jit import kernel
+from truefit.kernels.lanes import prefetch
 
 intrinsic: Any = extending.intrinsic
 
@@ -72,6 +73,9 @@ def bordered(values: Array, shift: Array, weights: Array, border: Array, out: Ar
     filled = 0
     for row in range(len(values)):
         root = np.sqrt(weights[row]) if len(weights) else 1.0
+        if width > 24:  # the next tile then arrives while this one is summed
+            for column in range(0, width, 8):
+                prefetch(values, (row + len(tile), column))
         for column in range(width):
             tile[filled, column] = _less(values[row, column], shift[column]) * root
         tile[filled, width] = root

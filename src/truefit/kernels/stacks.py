@@ -17,6 +17,7 @@ from truefit.kernels.lanes import (
     load,
     load_double,
     multiply,
+    prefetch,
     spread_double,
     store,
     subtract,
@@ -44,6 +45,13 @@ def _padded(stack: Array, height: int) -> Array:
 @part
 def _entries(values: Array, shift: Array, row: int, at: int) -> Any:
     return subtract(load_double(values, (row, at), values.shape[1] - at), load(shift, (0, at)))
+
+
+@part
+def _fetch_ahead(values: Array, row: int, at: int) -> None:
+    """The same entries of the next tile, which would otherwise be waited for."""
+    prefetch(values, (row + ROWS, at))
+    prefetch(values, (row + ROWS, at + LANES // 2))
 
 
 @part
@@ -96,6 +104,9 @@ def _matmat(values: Array, shift: Array, coef: Array, out: Array) -> None:
                 below = min(row + 1, len(values) - 1)  # two rows share each load of `coef`
                 upper = lower = zero, zero, zero, zero, zero
                 for at in range(0, values.shape[1], LANES):
+                    _fetch_ahead(values, below if k else row, at)
+                    if len(coef) == GROUP:
+                        _fetch_ahead(values, below, at)
                     group = _load_group(coef, k, at)
                     upper = _add_products(upper, _entries(values, shift, row, at), group)
                     lower = _add_products(lower, _entries(values, shift, below, at), group)
@@ -110,6 +121,7 @@ def _rmatmat(values: Array, shift: Array, residuals: Array, squared: bool, out: 
             for k in range(0, len(out), GROUP):
                 sums = _load_group(out, k, at)
                 for row in range(np.uint64(first), np.uint64(min(first + ROWS, len(values)))):
+                    _fetch_ahead(values, np.intp(row), at)
                     x = _entries(values, shift, row, at)
                     group = (
                         spread_double(residuals[k, row]),

@@ -113,11 +113,15 @@ def _rounding(norms: Array, dual_size: Any, score_size: Any) -> Array:
     return (DUAL_ROUNDING * dual_size**0.5 + SCORE_ROUNDING * score_size**0.5) * norms
 
 
-def given_dual(problem: Problem, coef: Array, dual: Array, keep: bool = False) -> Bound:
+def given_dual(
+    problem: Problem, coef: Array, dual: Array, keep: bool = False, enough: float = 0.0
+) -> Bound:
     """The gap with a dual point that is at hand for all rows."""
-    return duality_gap(
-        problem, coef, lambda block: (block.design.matvec(coef), dual[:, block.span]), keep
-    )
+
+    def pairing(block: Data) -> tuple[Array, Array]:
+        return block.design.matvec(coef), dual[:, block.span]
+
+    return duality_gap(problem, coef, pairing, keep, enough)
 
 
 def balanced(data: Data, dual: Array) -> Array:

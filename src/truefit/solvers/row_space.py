@@ -74,7 +74,7 @@ def in_row_space(solver: Solver) -> Solver:
         dual = found.dual
         if dual is None:
             dual = space.reduced.data.design.matvec(found.coef) - problem.data.y
-        gap = max(given_dual(problem, coef, dual).gap, certificate.gap)
+        gap = max(given_dual(problem, coef, dual, enough=goal.tol).gap, certificate.gap)
         certificate = goal.certify(gap, method, certificate.iterations, certificate.measure)
         aliased = np.ones(problem.data.width, bool)
         return Solution(coef, certificate, dual, aliased=aliased, rank=found.rank)

@@ -141,7 +141,7 @@ class _Ascent:
             coef, dual = (total / self.summed for total in self._sums)
             self.summed, self._sums = 0, (0.0, 0.0)
         dual = balanced(self._problem.data, dual)
-        return given_dual(self._problem, np.array(coef, order="C"), dual, goal.keep_dual)
+        return given_dual(self._problem, np.array(coef, order="C"), dual, goal.keep_dual, goal.tol)
 
 
 def _resume(problem: Problem, start: Array, ease: Array) -> tuple[Array, Array]:
