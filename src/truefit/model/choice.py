@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from truefit import progress, threads
-from truefit.model.curves.search import promising, search, searchable
+from truefit.model.curves.search import Found, promising, search, searchable
 from truefit.model.learners import ROUGH, Learner, Recipe
 from truefit.model.predictor import AnyPredictor
 from truefit.model.sample import Sample, Split
@@ -76,7 +76,7 @@ class Chooser:
         gain, curved, bent = 0.0, None, None
         if whole or len(splits) == 1:
             gain, curved, bent = self._clear_gain(linear, sample, splits)
-        if not gain or (curved := whole or curved) is None:
+        if not gain or (curved := whole.recipe if whole else curved) is None:
             return Choice(linear, near, tuning, no_gain, straight=len(splits) > 1 and not whole)
         loss = "log loss" if sample.classes else "squared error"
         account = (
@@ -85,7 +85,7 @@ class Chooser:
         )
         return Choice(curved, bent, tuning, account)
 
-    def _search(self, linear: Recipe, sample: Sample) -> Recipe | None:
+    def _search(self, linear: Recipe, sample: Sample) -> Found | None:
         try:
             return search(self.learner, linear, sample.at_most(_SEARCH_ROWS, self.seed))
         except np.linalg.LinAlgError:  # the linear model already fits to within rounding
@@ -104,9 +104,13 @@ class Chooser:
             curved = self._search(linear, train)
             if curved is None and len(splits) == 1:
                 return [np.zeros(len(test))] * 2, None, None
-            fits = [self.learner.fit(r, train, tol=ROUGH).predictor for r in (linear, curved) if r]
+            fits = [self.learner.fit(linear, train, tol=ROUGH).predictor]
+            if curved:
+                fits.append(
+                    self.learner.fit(curved.recipe, train, curved.near, tol=ROUGH).predictor
+                )
             pair = [row_losses(test.y, fit.scores(test.rows), sample.classes > 0) for fit in fits]
-            return [pair[0], pair[0] - pair[-1]], curved, fits[-1]
+            return [pair[0], pair[0] - pair[-1]], curved.recipe if curved else None, fits[-1]
 
         losses, recipes, fits = zip(*threads.parallel(judge, splits), strict=True)
         test = sample.take(np.concatenate([rows for _, rows in splits]))

@@ -120,8 +120,12 @@ def start_from(near: Predictor, terms: Sequence[Term]) -> np.ndarray:
     """Its weights for these terms, and zeros for those that it lacks."""
     if near.terms == tuple(terms):
         return near.coef
-    known, outputs = dict(near.weights()), len(near.intercept)
-    return np.vstack([known.get(term, np.zeros((term.width, outputs))) for term in terms])
+    known, outputs = {_unheld(term): coef for term, coef in near.weights()}, len(near.intercept)
+    return np.vstack([known.get(_unheld(term), np.zeros((term.width, outputs))) for term in terms])
+
+
+def _unheld(term: Term) -> Term:
+    return Slope(term.source, term.fill) if isinstance(term, Slope) else term
 
 
 def leading_lines(

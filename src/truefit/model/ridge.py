@@ -5,12 +5,14 @@ spares the checks of an estimator, and the command line the import of scikit-lea
 """
 
 from collections.abc import Sequence
+from contextvars import copy_context
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 
+from truefit import threads
 from truefit.losses import Logistic, Softmax, Squared
 from truefit.model.learners import ROUGH, Fit, Learner, Recipe, leading_lines, scaled, start_from
 from truefit.model.predictor import AnyPredictor, Predictor
@@ -30,6 +32,7 @@ _POINTS = {False: 50, True: 12}  # of the grid, for classes or not; a quantity's
 _DEPTH = 1e-3
 _SURPRISES = 0.5  # rows, like any other but of a class drawn at random, that validation adds
 _LEFT_OUT_WORK = {False: 1e9, True: 1e7}  # rows × weights², up to which that beats folds
+_SHARED_ENTRIES = 100_000  # below which threads would only wait for each other's Python
 _WIDE = 1000  # weights and rows, from which a whole path costs far more than it is worth
 _WIDE_VALIDATION_ROWS = 600
 _PATH_CELLS = 2_000_000  # rows × weights, from which that is so for classes anyway
@@ -46,15 +49,10 @@ class Ridged(Learner):
     ) -> Fit:
 
         if self.curves and type(sample) is Sample:
-            data, loss = _rows(recipe.terms, sample)
-            penalty = _penalty(recipe, data).scaled(self._strength(recipe.strength or 1.0))
-            start = None
-            if isinstance(near, Predictor):
-                start = data.shifted(np.vstack([start_from(near, recipe.terms), near.intercept]).T)
-            found = solve(Problem(data, loss, penalty), Goal(**settings), start)
-            if found.certificate.converged:  # or else the estimator says why not
-                raw = data.raw(found.coef) if found.raw is None else found.raw
-                return Fit(_predictor(recipe.terms, raw), found.certificate)
+            with threads.managed():
+                fit = self._solve(recipe, sample, near, **settings)
+            if fit.certificate.converged:  # or else the estimator says why not
+                return fit
         return super().fit(recipe, sample, near, **settings)
 
     def tune(
@@ -75,6 +73,16 @@ class Ridged(Learner):
             return walk(self, terms, sample, splits, flat=0.001)
         return self._along_a_path(terms, sample, splits, rule)
 
+    def _solve(self, recipe: Recipe, sample: Sample, near: AnyPredictor | None, **goal: Any) -> Fit:
+        (data, loss), start = _rows(recipe.terms, sample), None
+        penalty = _penalty(recipe, data).scaled(self._strength(recipe.strength or 1.0))
+        if isinstance(near, Predictor):
+            start = data.shifted(np.vstack([start_from(near, recipe.terms), near.intercept]).T)
+        curved = recipe.factors is not None
+        found = solve(Problem(data, loss, penalty), Goal(**goal, overlapping=curved), start)
+        raw = data.raw(found.coef) if found.raw is None else found.raw
+        return Fit(_predictor(recipe.terms, raw), found.certificate)
+
     def _along_a_path(
         self, terms: Sequence[Term], sample: Sample, splits: list[Split] | None, rule: str
     ) -> tuple[Tuning, Predictor]:
@@ -85,7 +93,10 @@ class Ridged(Learner):
         scoring = _scoring(data, loss)
         penalise = partial(_penalty, Recipe(terms))
         validator = Validator(data, loss, penalise, folds, scoring, data, Goal(ROUGH / 10))
-        found = search.search(validator, _POINTS[classify], _DEPTH)
+        context = copy_context()
+        if data.entries * loss.outputs < _SHARED_ENTRIES:
+            context.run(threads.work_alone)
+        found = context.run(search.search, validator, _POINTS[classify], _DEPTH)
         losses, errors = -found.estimate.mean, found.estimate.error
         chosen = search.choose(found.estimate)[rule == "1se"]
         grid = self._strength(found.strengths)

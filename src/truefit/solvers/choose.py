@@ -98,7 +98,7 @@ def _either(
         return [newton_cg, *exact]  # `margin_solvers` has tried the dual already
     # Dense columns are often so correlated that iterating would be wasted.
     passes = (200 if problem.loss.quadratic else 70) if costs.dense else 40
-    if cost < max(AT_ONCE, passes * costs.one_pass):
+    if cost < max(AT_ONCE, (1000 if goal.overlapping else passes) * costs.one_pass):
         return [*exact, newton_cg]
     iterative = [partial(newton_cg, patience=cost / costs.one_pass / (3 if goal.hurry else 1))]
     # Along a path, a near start is worth more to Newton's method, unless its vectors are far

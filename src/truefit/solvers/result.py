@@ -21,6 +21,7 @@ class Goal:
     hurry: bool = False  # stop at the first proof, as a point on a path may
     keep_dual: bool = False
     prove: bool = True  # if not, the Newton decrement is taken on trust
+    overlapping: bool = False  # the columns are known to be correlated, as those of splines are
 
     def steps(self, usual: int) -> range:
         return range(1, (usual if self.max_iter is None else self.max_iter) + 1)

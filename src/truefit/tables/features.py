@@ -8,8 +8,10 @@ import numpy as np
 
 from truefit.tables.terms.base import Slots, Term
 from truefit.tables.terms.inputs import Rows
+from truefit.tables.terms.ngrams import Ngrams
+from truefit.tables.terms.pairs import Pairs
 
-_BLOCK_ROWS = 2048
+_BLOCK_ROWS = 8000
 
 
 def spans(terms: Iterable[Term]) -> Iterator[tuple[Term, slice]]:
@@ -66,24 +68,28 @@ def to_sparse(terms: Sequence[Term], rows: Rows) -> Any:
     from scipy import sparse
 
     parts: list[Any] = []
-    for ready, run in groupby((term.encode(rows) for term in terms), sparse.issparse):
-        blocks = list(run)
-        parts += blocks if ready else [_join([Slots.of(block) for block in blocks])]
+    for ready, run in groupby(terms, lambda term: isinstance(term, Ngrams | Pairs)):
+        alike = list(run)
+        parts += [term.encode(rows) for term in alike] if ready else [_from_slots(alike, rows)]
     return sparse.hstack(parts, format="csr") if len(parts) > 1 else parts[0]
 
 
-def _join(blocks: list[Slots]) -> Any:
+def _from_slots(terms: Sequence[Term], rows: Rows) -> Any:
+    """By blocks of rows, which stay in the cache from their encoding to their transposition."""
     from scipy import sparse
 
-    offsets = np.cumsum([0] + [block.width for block in blocks]).tolist()
-    shifts = np.repeat(offsets[:-1], [len(block.index) for block in blocks]).astype(np.int32)
-    shape = blocks[0].index.shape[1], len(shifts)
-    index, value = np.empty(shape, np.int32), np.empty(shape)
-    for start in range(0, shape[0], _BLOCK_ROWS):  # a transposition is quick within the cache
-        span = slice(start, start + _BLOCK_ROWS)
-        index[span] = np.concatenate([block.index[:, span] for block in blocks]).T + shifts
-        value[span] = np.concatenate([block.value[:, span] for block in blocks]).T
-    starts = np.arange(0, index.size + 1, shape[1], dtype=sparse.get_index_dtype(maxval=index.size))
-    matrix = sparse.csr_array((value.ravel(), index.ravel(), starts), (len(index), offsets[-1]))
-    matrix.eliminate_zeros()
-    return matrix
+    from truefit import threads
+
+    def block(start: int) -> Any:
+        index = np.arange(start, min(start + _BLOCK_ROWS, rows.count))
+        some = rows if len(index) == rows.count else rows.take(index)
+        slots = Slots.beside([Slots.of(term.encode(some)) for term in terms])
+        starts = np.arange(0, slots.index.size + 1, len(slots.index), dtype=np.int32)
+        parts = slots.value.T.astype(float, order="C").ravel(), slots.index.T.flatten(), starts
+        matrix = sparse.csr_array(parts, (some.count, slots.width))
+        matrix.eliminate_zeros()
+        return matrix
+
+    first = block(0)  # alone, as it fills what the blocks share
+    others = threads.parallel(block, range(_BLOCK_ROWS, rows.count, _BLOCK_ROWS))
+    return sparse.vstack([first, *others], format="csr") if others else first

@@ -80,7 +80,8 @@ def reweigh(priors: Sequence[Prior], sample: Sample, residuals: Residuals) -> li
     for step in range(_STEPS):
         kept = np.concatenate([features[prior.term] for prior in priors])
         penalties = np.repeat([p.penalty for p in priors], [p.term.width for p in priors])
-        root = _covariance_root(gram.take(kept, 0).take(kept, 1), penalties)
+        some = gram.copy() if len(kept) == len(gram) else gram.take(kept, 0).take(kept, 1)
+        root = _covariance_root(some, penalties)
         weights = root @ (root.T @ moment[kept])
         determined = 1 - penalties * np.einsum("ij,ij->i", root, root)
         noise = 1.0

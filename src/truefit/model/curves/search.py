@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 
@@ -57,7 +58,12 @@ def promising(learner: Learner, linear: Recipe, sample: Sample, near: AnyPredict
     )
 
 
-def search(learner: Learner, linear: Recipe, sample: Sample) -> Recipe | None:
+class Found(NamedTuple):
+    recipe: Recipe
+    near: AnyPredictor  # the last fit on the way to it
+
+
+def search(learner: Learner, linear: Recipe, sample: Sample) -> Found | None:
     """A recipe with curves or interactions, if the evidence favours any."""
     rows, strength = sample.rows, linear.strength or 1.0
     penalty = 1 / strength if sample.classes else strength
@@ -87,7 +93,8 @@ def search(learner: Learner, linear: Recipe, sample: Sample) -> Recipe | None:
     if all(prior.hurdle is None for prior in priors):
         return None
     wide = [Prior(term, 1.0, 1 / penalty) for term in linear.terms if term not in narrow]
-    return _recipe(_ordered(_held_level(priors, rows) + wide))
+    assert predictor is not None
+    return Found(_recipe(_ordered(_held_level(priors, rows) + wide)), predictor)
 
 
 def _recipe(priors: Sequence[Prior]) -> Recipe:

@@ -9,7 +9,7 @@ from truefit.tables.terms.numeric import Missing, Slope, Spline
 
 Factor = Slope | Missing | Spline | Levels
 
-_KEPT_ROWS = 5000
+_KEPT_ROWS = 8000
 
 
 @dataclass(frozen=True)
