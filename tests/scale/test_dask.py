@@ -19,7 +19,7 @@ from sklearn.base import clone
 
 import truefit as tf
 from truefit import progress
-from truefit.sources import cluster
+from truefit.sources import Traffic, cluster
 
 LENGTHS = tuple(np.diff(CUTS).tolist())
 
@@ -28,6 +28,8 @@ LENGTHS = tuple(np.diff(CUTS).tolist())
 def running():
     settings = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
     with (
+        # Or the timer from one killed worker would retire its successor, were that killed too.
+        dask.config.set({"distributed.deploy.lost-worker-timeout": "1h"}),
         LocalCluster(n_workers=2, threads_per_worker=1, **settings) as started,
         Client(started, set_as_default=False) as client,
     ):
@@ -175,6 +177,22 @@ def test_a_bad_partition_is_named(client):
     y[50] = np.nan
     with pytest.raises(tf.InputError, match="Chunk 4: y contains NaN"):
         tf.Ridge().fit(*arrays(X, y))
+
+
+def test_a_worker_that_dies_within_a_pass_changes_nothing(running, tmp_path):
+    """This client is not Dask's default one, either."""
+
+    def work(part):
+        if part == 3 and not (tmp_path / "died").exists():
+            (tmp_path / "died").touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+        return [2**part]
+
+    parts = [cluster.loaded(partial(int, number)) for number in range(6)]
+    source = cluster.Cluster.of(running, parts, lambda part, _: part, Traffic())
+    assert [source.total(work) for _ in range(3)] == [[63]] * 3
+    assert (tmp_path / "died").exists()
+    running.wait_for_workers(2, 60)  # its nanny starts another
 
 
 def test_killing_a_worker_mid_fit_changes_nothing(client):

@@ -50,11 +50,11 @@ def sent(design: Any, name: str) -> Any:
 
 
 @dataclass(frozen=True)
-class OnDevice(Sample):
+class SentSample(Sample):
     device: str = "cpu"
 
     @classmethod
-    def of(cls, sample: Sample, device: str) -> "OnDevice":
+    def of(cls, sample: Sample, device: str) -> "SentSample":
         given = {field.name: getattr(sample, field.name) for field in fields(sample) if field.init}
         return cls(**given, device=device)
 

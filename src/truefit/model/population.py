@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from truefit.model.choice import Choice, Chooser
-from truefit.model.on_device import OnDevice
+from truefit.model.on_device import SentSample
 from truefit.model.predictor import AnyPredictor
 from truefit.model.sample import Sample
 from truefit.model.scores import Assessment, constant_scores
@@ -24,7 +24,7 @@ class Population:
 
     def everything(self, device: str | None = None) -> Any:
         """What a learner fits."""
-        return self.sample if device is None else OnDevice.of(self.sample, device)
+        return self.sample if device is None else SentSample.of(self.sample, device)
 
     def without(self, train: Sample, test: Sample) -> "Population":
         """The rows that `train` stands for, where the sample is split into that and `test`."""

@@ -151,6 +151,10 @@ class Partitioned(Data):
     def moments(self) -> Moments:
         return self._whole.moments or super().moments
 
+    @property
+    def least_norms(self) -> Array:
+        return self.norms if self._whole.moments else super().least_norms
+
     @cached_property
     def weighing(self) -> Array:
         return self._whole.weighing

@@ -108,7 +108,8 @@ class Cluster(Source):
     @cached_property
     def _holders(self) -> list[str | None]:
         """None for a part that has just been lost, or has failed."""
-        wait(self._parts)
+        with self._client.as_current():
+            wait(self._parts)
         holders = self._client.who_has(self._parts)
         return [min(holders.get(part.key) or (), default=None) for part in self._parts]
 

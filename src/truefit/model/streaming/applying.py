@@ -15,7 +15,7 @@ from truefit.model.answers import assessment
 from truefit.model.predictor import Predictor
 from truefit.model.scores import Assessment
 from truefit.model.streaming import sizes as costs
-from truefit.model.streaming.source import Limits, Source, too_large
+from truefit.model.streaming.source import Limits, Streaming, too_large
 from truefit.model.streaming.spill import Spill
 from truefit.model.summary import HeldOut
 from truefit.tables.columns import Column, UnsettledStyle, distinct_cells, evident_style
@@ -89,7 +89,7 @@ def _apply(
         return work(table, options), table.notes
     linear = isinstance(model.predictor, Predictor) and model.predictor.link is None
     libraries = costs.READING_LIBRARIES + (0 if linear else costs.KERNELS + costs.COMPILER)
-    with Source.of(data, reading, limits, libraries) as source:
+    with Streaming.of(data, reading, limits, libraries) as source:
         sizes, held = source.sizes, source.sizes.extent.rows * width * _HELD_BYTES
         if held:
             sizes.budget.require(held, "holding a result for every row", _TO_A_FILE)
@@ -137,7 +137,7 @@ def _noting(results: Iterator[tuple[Any, int, list[str]]], notes: list[str]) -> 
         yield result
 
 
-def _proven_style(source: Source, pieces: Pieces, column: Column) -> str | None:
+def _proven_style(source: Streaming, pieces: Pieces, column: Column) -> str | None:
     """The decimal mark or the order of dates of the first piece that proves one."""
     proofs = source.workers.read(pieces, partial(_evident, column))
     return next((style for style in proofs if style not in (None, "?")), None)

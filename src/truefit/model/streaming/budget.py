@@ -14,9 +14,9 @@ import psutil
 from truefit.errors import InputError
 
 MB = 10**6
+SHARE = 0.8  # of the free memory, which a job may take unasked
 
 _SIZE = re.compile(r"(\d+\.?\d*|\.\d+) *(?:([kmgt])(i?))?b?", re.IGNORECASE)
-_SHARE = 0.8  # of the free memory, which a job may take unasked
 _GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 # In each version of control groups: the limit, the use, and the part of that which is cache.
 _ACCOUNTS = {
@@ -40,7 +40,7 @@ class Budget:
     def of(cls, memory: str | float | None, to_load: int) -> "Budget":
         """`to_load` is what the libraries will take that they have not yet."""
         held = psutil.Process().memory_info().rss
-        cap = held + int(_SHARE * free_memory()) if memory is None else read_size(memory)
+        cap = held + int(SHARE * free_memory()) if memory is None else read_size(memory)
         return cls(cap, held + to_load, memory is not None, _peak())
 
     @property

@@ -24,12 +24,12 @@ from truefit.tables.table import Table
 _PATIENCE = 10  # seconds, for the scheduler to answer and for a first worker to join
 
 
-class Cluster(Workers):
+class Remote(Workers):
     remote = True
 
     def __init__(self, address: str) -> None:
         try:
-            self._client = Client(address, timeout=_PATIENCE)
+            self._client = Client(address, timeout=_PATIENCE, set_as_default=False)
         except (OSError, ValueError, RuntimeError) as error:
             raise InputError(f"--scheduler: cannot connect to {address!r}: {error}") from None
         try:
@@ -90,15 +90,15 @@ class Cluster(Workers):
         reader, folder = replace(pieces, files=(), folder=None), pieces.folder
         paths: list[Path] = []
         tables: list[Future] = []
-        for files in (pieces.files[:1], pieces.files[1:]):
-            for path, located in zip(
-                files, self.each(partial(_locate, reader), files), strict=True
-            ):
+
+        def parse(reader: Pieces, files: Sequence[Path]) -> None:
+            for path, found in zip(files, self.each(partial(_locate, reader), files), strict=True):
                 place = path.relative_to(folder.path) if folder else Path(path.name)
-                paths += [path] * len(located)
-                tables += [self._client.submit(_parse, one, place, pure=False) for one in located]
-            if len(files) and files[0] == pieces.files[0]:
-                reader = reader.after(next(self.each(_outline, tables[:1]))[0])
+                paths.extend([path] * len(found))
+                tables.extend(self._client.submit(_parse, one, place, pure=False) for one in found)
+
+        parse(reader, pieces.files[:1])
+        parse(reader.after(next(self.each(_outline, tables[:1]))[0]), pieces.files[1:])
         places, columns = folders.Places(folder), folders.Columns()
         outlines = self.each(_outline, tables)
         for path, table, (empty, height) in zip(paths, tables, outlines, strict=True):

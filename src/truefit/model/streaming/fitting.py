@@ -18,8 +18,9 @@ from truefit.model.preparation import Prepared, Roles, prepare, with_folds
 from truefit.model.sample import Sample
 from truefit.model.streaming import sizes as costs
 from truefit.model.streaming.parts import Draw, Part
-from truefit.model.streaming.source import Limits, Source, too_large
-from truefit.model.streaming.streamed import Encoder, Store, Streamed
+from truefit.model.streaming.source import Limits, Streaming, too_large
+from truefit.model.streaming.store import Encoder, Store
+from truefit.model.streaming.streamed import Streamed
 from truefit.model.streaming.survey import Findings, Plan, explore, first_look
 from truefit.model.streaming.whole_columns import WholeColumns
 from truefit.tables.columns import Column
@@ -52,7 +53,7 @@ def prepared(data: Any, job: Job, limits: Limits) -> Iterator[Prepared]:
         return
     _check_model([learner for learner in job.learners if learner], job, limits)
     import_module("truefit.estimators")  # so that the budget counts it
-    with Source.of(data, reading, limits, costs.KERNELS + costs.COMPILER) as source:
+    with Streaming.of(data, reading, limits, costs.KERNELS + costs.COMPILER) as source:
         yield _in_pieces(source, job, limits)
 
 
@@ -67,7 +68,7 @@ def _check_model(learners: Sequence[Learner], job: Job, limits: Limits) -> None:
     raise InputError(f"{fault} needs all the rows in memory, {cause}. {remedy}.")
 
 
-def _in_pieces(source: Source, job: Job, limits: Limits) -> Prepared:
+def _in_pieces(source: Streaming, job: Job, limits: Limits) -> Prepared:
     progress.report("Reading the table")
     workers, sizes = source.workers, source.sizes
     pieces = replace(source.pieces, size=sizes.surveyed_piece())
@@ -122,7 +123,7 @@ def _draw(count: int, rows: float) -> Draw:
     return Draw(count, _SPARE * count / max(1, rows))
 
 
-def _sample(found: Findings, source: Source, count: int) -> Part:
+def _sample(found: Findings, source: Streaming, count: int) -> Part:
     """The survey's sample if that is large enough, or else one more pass."""
     survey, draw = found.survey, found.plan.draw
     drawn, wanted = Part.joined(survey.drawn), _draw(count, survey.usable)
@@ -138,7 +139,7 @@ def _sample(found: Findings, source: Source, count: int) -> Part:
     return wanted._replace(share=1.0).of(drawn)
 
 
-def _account(source: Source, sampled: int, wanted: int) -> str:
+def _account(source: Streaming, sampled: int, wanted: int) -> str:
     where = "on the cluster" if source.workers.remote else source.within
     note = f"The table was read in pieces {where}."
     if sampled >= wanted:

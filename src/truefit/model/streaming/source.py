@@ -6,13 +6,12 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from truefit.errors import InputError
-from truefit.model.streaming.budget import MB, Budget, free_memory, read_size
+from truefit.model.streaming.budget import MB, SHARE, Budget, free_memory, read_size
 from truefit.model.streaming.sizes import Sizes
 from truefit.model.streaming.workers import Workers, hire, is_stored, stored
 from truefit.tables.pieces import Extent, Pieces
 
 _MOST_GROWTH = 2000  # from a file's bytes to the memory of a fit
-_SHARE = 0.8  # of the free memory
 
 
 @dataclass(frozen=True)
@@ -37,20 +36,22 @@ def too_large(data: Any, reading: tuple, need: Callable[[Extent], float]) -> boo
     if not is_stored(data):
         return False
     with suppress(InputError, OSError):  # reading it will say what is wrong
-        pieces, room = Pieces.of(data, *reading), _SHARE * free_memory()
+        pieces, room = Pieces.of(data, *reading), SHARE * free_memory()
         if _MOST_GROWTH * sum(path.stat().st_size for path in pieces.files) > room:
             return need(pieces.extent()) > room
     return False
 
 
-class Source(NamedTuple):
+class Streaming(NamedTuple):
+    """A table's pieces, who works on them, and how large they may be."""
+
     pieces: Pieces
     workers: Workers
     sizes: Sizes
 
     @classmethod
     @contextmanager
-    def of(cls, data: Any, reading: tuple, limits: Limits, to_load: int) -> Iterator["Source"]:
+    def of(cls, data: Any, reading: tuple, limits: Limits, to_load: int) -> Iterator["Streaming"]:
         with stored(data, limits.scheduler) as path, hire(limits.scheduler) as workers:
             budget = Budget.of(limits.memory, to_load)
             pieces = Pieces.of(path, *reading)

@@ -121,10 +121,10 @@ def hire(scheduler: str | None) -> Iterator[Workers]:
         workers: Workers = Local()
     else:
         try:
-            from truefit.model.streaming.cluster import Cluster
+            from truefit.model.streaming.cluster import Remote
         except ImportError:
             raise InputError('--scheduler needs an extra: pip install ".[dask]"') from None
-        workers = Cluster(scheduler)
+        workers = Remote(scheduler)
     with closing(workers):
         yield workers
 
