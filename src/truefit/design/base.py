@@ -61,7 +61,9 @@ class Design(ABC):
     def gram(self, weights: Array | None, rough: bool = False) -> Array:
         """X'DX for weights D ≥ 0. If `rough`, the layout may answer in float32."""
 
-    def bordered(self, weights: Array | None, border: Array | None = None) -> Array | None:
+    def bordered(
+        self, weights: Array | None, border: Array | None = None, rough: bool = False
+    ) -> Array | None:
         """The same for [X, 1, border'], if the layout has a loop that gives it all at once."""
         return None
 

@@ -14,6 +14,8 @@ from truefit.threads import count, parallel
 TILE_ENTRIES = 2**19  # what one temporary copy may hold
 TILE_ROWS = 1024  # below this, BLAS spends its time on the result and not on the sum
 THIN = 160  # columns, up to which our own loop forms X'X faster than BLAS does
+# With wide registers it does so up to here, or against float32 up to there.
+WIDEST, ROUGH = (1200, 400) if kernels.WIDE else (THIN, THIN)
 
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 _NO_WEIGHTS, _NO_BORDER = frozen(np.empty(0)), frozen(np.empty((0, 0)))
@@ -77,9 +79,11 @@ class Dense(Design):
             sums -= residuals.sum(axis=1, keepdims=True) * self._shift
         return sums
 
-    def bordered(self, weights: Array | None, border: Array | None = None) -> Array | None:
+    def bordered(
+        self, weights: Array | None, border: Array | None = None, rough: bool = False
+    ) -> Array | None:
         order = self.shape[1] + 1 + (0 if border is None else len(border))
-        if order > THIN:
+        if order > THIN and (order > (ROUGH if rough else WIDEST) or not self._as_rows):
             return None
         values, shift = self.values, self.shift
         if not isinstance(values, np.ndarray) or values.dtype not in _FLOATS:
@@ -97,7 +101,7 @@ class Dense(Design):
     def gram(self, weights: Array | None, rough: bool = False) -> Array:
         dtype = np.float32 if rough and self.shape[1] >= THIN and self._single else np.float64
         step = max(TILE_ROWS, TILE_ENTRIES // max(1, self.shape[1]))
-        if self.shape[0] <= 2 * step and (whole := self.bordered(weights)) is not None:
+        if self.shape[0] <= 2 * step and (whole := self.bordered(weights, None, rough)) is not None:
             return whole[:-1, :-1].copy()
         if weights is not None and np.count_nonzero(weights) < 0.7 * len(weights):
             counted = np.flatnonzero(weights)
@@ -176,14 +180,22 @@ class Dense(Design):
             ((spread == 0) | ((spread > 1e-8) & (spread < 1e8))).all()
         )
 
+    @property
+    def _as_rows(self) -> bool:
+        """Whether the values are floats, stored row by row."""
+        values = self.values
+        return (
+            isinstance(values, np.ndarray) and values.flags.c_contiguous and values.dtype in _FLOATS
+        )
+
     @cached_property
     def _by_row(self) -> Array | None:
         """The values, if our loops can read them and BLAS would not do as well."""
-        values = self.values
-        if not isinstance(values, np.ndarray) or not values.flags.c_contiguous:
+        if not self._as_rows:
             return None
-        plain = self._shift is None and (values.dtype == np.float64 or len(values) < TILE_ROWS)
-        return None if plain or values.dtype not in _FLOATS else frozen(values)
+        values = np.asarray(self.values)
+        unchanged = self._shift is None and (values.dtype == np.float64 or len(values) < TILE_ROWS)
+        return None if unchanged else frozen(values)
 
     def _for_a_stack(self, stack: Array) -> Array | None:
         """The same, for a product with a few vectors that is large enough to repay compiling."""

@@ -53,7 +53,7 @@ class WithIntercept(Design):
         return out
 
     def gram(self, weights: Array | None, rough: bool = False) -> Array:
-        if (whole := self.features.bordered(weights)) is not None:
+        if (whole := self.features.bordered(weights, None, rough)) is not None:
             return whole
         inner = self.features.gram(weights, rough)
         out = np.empty((self.shape[1],) * 2, inner.dtype)

@@ -9,14 +9,24 @@ import numpy as np
 from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
+from numba.core.codegen import get_host_cpu_features
 
 from truefit.arrays import Array
-from truefit.kernels.jit import kernel
+from truefit.kernels.jit import kernel, part
 from truefit.kernels.lanes import prefetch
 
 intrinsic: Any = extending.intrinsic
 
 SIDE = 8  # of the square of sums that stays in registers
+WIDE = "+avx512f" in get_host_cpu_features()  # whether three of them do
+
+
+@kernel
+def on_lines(rows: int, width: int) -> Array:
+    """Zeros that start on a cache line."""
+    cells = np.zeros(rows * width + 8)
+    start = np.intp((64 - cells.ctypes.data % 64) // 8)
+    return cells[start : start + rows * width].reshape(rows, width)
 
 
 @kernel
@@ -69,7 +79,7 @@ def bordered(values: Array, shift: Array, weights: Array, border: Array, out: Ar
     """
     width, order = len(shift), len(out)
     padded = order + -order % SIDE
-    tile, sums = np.zeros((max(32, 2048 // padded), padded)), np.zeros((padded, padded))
+    tile, sums = on_lines(max(48, 2048 // padded), padded), on_lines(padded, padded)
     filled = 0
     for row in range(len(values)):
         root = np.sqrt(weights[row]) if len(weights) else 1.0
@@ -84,13 +94,26 @@ def bordered(values: Array, shift: Array, weights: Array, border: Array, out: Ar
         # A row with no weight is written over, unless it has a NaN to pass on.
         filled += root != 0 or tile[filled].sum() != 0
         if filled == len(tile) or row == len(values) - 1:
-            for down in range(0, padded, SIDE):
-                for across in range(0, down + 1, SIDE):
-                    _add_square(tile, filled, down, across, sums)
+            _add_tile(tile, filled, sums)
             filled = 0
     for down in range(order):
         for across in range(down + 1):
             out[down, across] = out[across, down] = sums[down, across]
+
+
+@part
+def _add_tile(tile: Array, rows: int, sums: Array) -> None:
+    """The lower triangle of tile'·tile, in strips of as many squares as the registers hold."""
+    for down in range(0, len(sums), SIDE):
+        across = 0
+        while WIDE and across + 2 * SIDE <= down:
+            _add_three(tile, rows, down, across, sums)
+            across += 3 * SIDE
+        if WIDE and across + SIDE == down:
+            _add_two(tile, rows, down, across, sums)
+            continue
+        for left in range(across, down + 1, SIDE):
+            _add_one(tile, rows, down, left, sums)
 
 
 @intrinsic
@@ -104,9 +127,8 @@ def _less(_: Any, value: Any, shift: Any) -> Any:
     return types.float64(value, types.float64), emit
 
 
-@intrinsic
-def _add_square(_: Any, tile: Any, rows: Any, down: Any, across: Any, sums: Any) -> Any:
-    """sums[down:, across:] += tile[:rows, down:]' · tile[:rows, across:], for `SIDE` of each."""
+def _adder(squares: int) -> Any:
+    """sums[down:, across:] += tile[:rows, down:]' · tile[:rows, across:], for that many squares."""
     vector, lane = ir.VectorType(ir.DoubleType(), SIDE), ir.IntType(32)
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
@@ -120,17 +142,28 @@ def _add_square(_: Any, tile: Any, rows: Any, down: Any, across: Any, sums: Any)
 
         _, rows, down, across, _ = arguments
         lines = [builder.add(down, down.type(k)) for k in range(SIDE)]
-        totals = [cgutils.alloca_once_value(builder, vector(None)) for _ in lines]
+        starts = [builder.add(across, across.type(SIDE * k)) for k in range(squares)]
+        totals = [[cgutils.alloca_once_value(builder, vector(None)) for _ in starts] for _ in lines]
         with cgutils.for_range(builder, rows) as loop:
-            right = builder.load(run(0, loop.index, across), align=8)
-            for line, total in zip(lines, totals, strict=True):
+            rights = [builder.load(run(0, loop.index, start), align=8) for start in starts]
+            for line, own in zip(lines, totals, strict=True):
                 left = builder.load(cell(0, loop.index, line))
                 left = builder.insert_element(vector(ir.Undefined), left, lane(0))
                 left = builder.shuffle_vector(left, left, ir.VectorType(lane, SIDE)(None))
-                builder.store(builder.fadd(builder.load(total), builder.fmul(left, right)), total)
-        for line, total in zip(lines, totals, strict=True):
-            target = run(4, line, across)
-            added = builder.fadd(builder.load(target, align=8), builder.load(total))
-            builder.store(added, target, align=8)
+                for right, total in zip(rights, own, strict=True):
+                    builder.store(
+                        builder.fadd(builder.load(total), builder.fmul(left, right)), total
+                    )
+        for line, own in zip(lines, totals, strict=True):
+            for start, total in zip(starts, own, strict=True):
+                target = run(4, line, start)
+                added = builder.fadd(builder.load(target, align=8), builder.load(total))
+                builder.store(added, target, align=8)
 
-    return types.void(tile, types.intp, types.intp, types.intp, sums), emit
+    def typed(_: Any, tile: Any, rows: Any, down: Any, across: Any, sums: Any) -> Any:
+        return types.void(tile, types.intp, types.intp, types.intp, sums), emit
+
+    return intrinsic(typed)
+
+
+_add_one, _add_two, _add_three = map(_adder, (1, 2, 3))

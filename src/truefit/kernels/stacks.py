@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from truefit.arrays import Array
+from truefit.kernels.dense import on_lines
 from truefit.kernels.jit import part, strict_kernel
 from truefit.kernels.lanes import (
     LANES,
@@ -32,10 +33,7 @@ ROWS = 32  # that stay in the nearest caches from one group to the next
 @strict_kernel
 def _padded(stack: Array, height: int) -> Array:
     """A copy of that height, whose rows are whole lanes and start on cache lines."""
-    width = stack.shape[1] + -stack.shape[1] % LANES
-    cells = np.zeros(height * width + 8)
-    start = np.intp((64 - cells.ctypes.data % 64) // 8)
-    padded = cells[start : start + height * width].reshape(height, width)
+    padded = on_lines(height, stack.shape[1] + -stack.shape[1] % LANES)
     for k in range(len(stack)):
         for at in range(stack.shape[1]):
             padded[k, at] = stack[k, at]

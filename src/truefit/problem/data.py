@@ -142,7 +142,7 @@ class Data:
 
         def terms(block: Data) -> tuple[Array, Array, Array]:
             residuals = constant[:, None] - block.y
-            if (whole := block.features.bordered(block.weights, residuals)) is None:
+            if (whole := block.features.bordered(block.weights, residuals, rough)) is None:
                 return block.design.gram(block.weights, rough), *slope_and_loss(block, residuals)
             own, border = slice(block.width), slice(-len(residuals), None)
             return whole[own, own].copy(), whole[border, own], 0.5 * whole.diagonal()[border]

@@ -26,7 +26,7 @@ class Costs:
 
     def gram(self, rows: float) -> float:
         if self.dense:
-            return rows * self.per_row * (0.4 + 0.007 * self.per_row)
+            return rows * self.per_row * (0.4 + 0.006 * self.per_row)
         return rows * (5 + self.per_row * (0.5 + 0.25 * self.per_row))
 
     def cholesky(self, order: float) -> float:
