@@ -277,6 +277,12 @@ def test_a_new_fit_forgets_the_last_calibration():
         model.set_params(probability=True).predict_proba(X)
 
 
+@pytest.mark.parametrize("options", [{"nystrom": 5}, {"multiclass": "argmax"}])
+def test_a_kernel_that_is_all_zeros_gives_the_commonest_class(options):
+    X, y = np.zeros((40, 3)), np.minimum(np.arange(40) % 10, 2)
+    assert (tf.SVC(kernel="poly", **options).fit(X, y).predict(X) == 2).all()
+
+
 def test_too_many_rows_are_refused_at_once():
     X = np.random.default_rng(0).standard_normal((250_001, 1))
     with pytest.raises(tf.InputError, match=r"at most 250,000 rows.*nystrom"):

@@ -198,6 +198,15 @@ def test_full_batches_diverge_just_beyond_the_longest_stable_step():
         model.set_params(eta0=1.01 * longest, max_iter=30).fit(X, y)
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_full_batches_of_a_joint_squared_hinge_settle_among_its_corners(seed):
+    noisy = np.random.default_rng(seed).standard_normal((300, 14))
+    X, y = noisy[:, :7], (noisy[:, :7] + 0.3 * noisy[:, 7:]).argmax(axis=1)
+    model = tf.SGDClassifier("squared_hinge", multiclass="argmax", batch_size=None, penalty=None)
+    losses = model.fit(X, y).loss_history_
+    assert losses[-1] < 1.001 * min(losses) < 0.9 * losses[0]
+
+
 def test_steps_far_too_long_for_a_bounded_slope_are_reported():
     X, y = raw_table()
     with pytest.raises(tf.InputError, match="diverged"):

@@ -65,8 +65,7 @@ class KernelProblem:
             raise InputError("C=inf and multiclass='argmax' need a positive semidefinite kernel.")
         if not joint:
             return _machine(rows, *outputs.solve())
-        gram = require_finite(self.kernel.between(outputs.points, outputs.points))
-        return self._on_features(Dense(square_root(gram)[0]), rows, goal)[0]
+        return self._on_features(Dense(self._root(outputs.points)[0]), rows, goal)[0]
 
     def linear(self, goal: Goal) -> tuple[Machine, Array]:
         """For the linear kernel: the machine, and its coefficients."""
@@ -106,7 +105,7 @@ class KernelProblem:
         chosen = np.sort(random.choice(rows, min(landmarks, len(rows)), replace=False))
         frame = self.kernel.frame(self.design)
         centres = self.kernel.points(self.design, frame, chosen)
-        root, spanning = square_root(require_finite(self.kernel.between(centres, centres)))
+        root, spanning = self._root(centres)
         mapping = solve_triangular(root[spanning], np.eye(len(spanning)), lower=True)
         features = np.empty(
             (len(rows), len(spanning)), np.float32 if len(rows) > 50_000 else np.float64
@@ -117,6 +116,11 @@ class KernelProblem:
         (_, _, intercepts, certificate), coef = self._on_features(Dense(features), rows, goal)
         certificate = replace(certificate, method=f"Nyström, {certificate.method}")
         return Machine(chosen[spanning], coef @ mapping, intercepts, certificate)
+
+    def _root(self, points: Points) -> tuple[Array, Array]:
+        """Of their matrix. One of zeros would have no column, so it gets a constant one."""
+        gram = require_finite(self.kernel.between(points, points))
+        return square_root(gram if gram.trace() else gram + 1)
 
     def _on_features(
         self, features: Design, rows: Array | slice, goal: Goal

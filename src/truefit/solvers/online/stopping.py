@@ -42,7 +42,8 @@ def run(descent: Descent, stopping: Stopping) -> History:
     plan, history = descent.plan, History()
     steps = -(-len(descent.rows) // plan.batch)
     exact = stopping.whole and steps == 1 and plan.batch > 1
-    smooth = plan.rule.give or plan.rule.kind == LOGISTIC
+    # A class's strongest rival changes abruptly, which is a corner too.
+    smooth = plan.rule.kind == LOGISTIC or (plan.rule.give and not descent.examples.joint)
     cutting = stopping.schedule == "auto" and not (exact and smooth)
     span = min(MOST_JUDGED, -(-JUDGED_STEPS // steps)) if stopping.schedule == "auto" else 1
     judged = history.losses if stopping.held_out is None else history.held_out
@@ -88,7 +89,7 @@ def run(descent: Descent, stopping: Stopping) -> History:
         limit = WORSE * descent.trivial_loss()
         # With no noise to blame, an objective that ends on a rise would go on rising.
         rise = history.losses[-1] - min(history.losses[-2:])
-        if steps == 1 and not plan.l1 and rise > 1e-9 * history.losses[0]:
+        if steps == 1 and smooth and not plan.l1 and rise > 1e-9 * history.losses[0]:
             raise Diverged
     judged_at_end = limit < np.inf and (explosive or stopping.whole)
     if judged_at_end and not descent.mean_loss(descent.state, descent.rows) <= limit:
