@@ -155,6 +155,6 @@ def test_encoders_work_in_scikit_learn_and_survive_saving(encoder, X, grid, tmp_
 
 def test_a_long_table_is_encoded_as_its_rows_are_alone():
     rng = np.random.default_rng(0)
-    table = pl.DataFrame({"x": rng.normal(size=20_000), "k": rng.choice([*"abc"], 20_000)})
+    table = pd.DataFrame({"x": rng.normal(size=20_000), "k": rng.choice([*"abc"], 20_000)})
     encoder = TableEncoder(splines=4, sparse_output=False).fit(table)
     np.testing.assert_array_equal(encoder.transform(table)[::97], encoder.transform(table[::97]))
