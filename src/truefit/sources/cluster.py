@@ -63,7 +63,9 @@ class Cluster(Source):
     def map(self, change: Callable[[Any, Any], Any], extras: Sequence[Any]) -> Source:
         work, sent = self._shared(cloudpickle.dumps(change)), list(map(pickle.dumps, extras))
         parts = self._client.map(_change, sent, self._parts, work=work, pure=False)
-        return Cluster(self._client, parts, self.traffic)
+        changed = Cluster(self._client, parts, self.traffic)
+        changed._threads = self._threads
+        return changed
 
     def total(self, work: Work) -> Terms:
         sent = cloudpickle.dumps(work)

@@ -95,7 +95,9 @@ def newton(
             step = step._replace(last=False)
         if step.last and not goal.prove:
             certificate = goal.certify(min(nearness, goal.tol), method, iteration, NEWTON_DECREMENT)
-            if not problem.loss.stiffness and nearness <= SHORT:
+            # A class's loss has a bounded slope, so a longer step cannot overshoot by much.
+            short = max(SHORT, goal.tol * problem.loss.probabilistic)
+            if not problem.loss.stiffness and nearness <= short:
                 return Solution(problem.penalty.move(point.coef, step.change), certificate)
             point = line_search(problem, replace(point, matrix=None), step.change) or point
             return Solution(point.coef, certificate, point=point)

@@ -35,7 +35,7 @@ def from_a_sample(solve: Solve, problem: Problem, goal: Goal) -> Array | None:
     found = solve(small, Goal(rough, 12, goal.seed, hurry=True, prove=False), None)
     if not found.certificate.converged:
         return None
-    if size >= 500 * found.coef.size:  # so nearly right that a few other rows would only mislead
+    if size >= 100 * found.coef.size:  # so nearly right that a few other rows would only mislead
         return found.coef
     if not (others := data.sample(min(size, 4000), goal.seed + 1)).total_weight:
         return None
