@@ -83,6 +83,7 @@ def megabytes(path):
 class Run(NamedTuple):
     code: int
     seconds: float
+    cpu: float  # seconds, over all threads
     peak: float  # resident megabytes
     out: str
     err: str
@@ -99,4 +100,5 @@ def run(*arguments):
         _, status, usage = os.wait4(process.pid, 0)
         process.returncode = os.waitstatus_to_exitcode(status)
         seconds, peak = time.perf_counter() - started, usage.ru_maxrss * 1024 / 1e6
-        return Run(process.returncode, seconds, peak, out.read_text(), err.read_text())
+        cpu = usage.ru_utime + usage.ru_stime
+        return Run(process.returncode, seconds, cpu, peak, out.read_text(), err.read_text())

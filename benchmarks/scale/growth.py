@@ -13,13 +13,12 @@ from benchmarks.scale.files import FILE_ROWS, megabytes, run, write
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("millions", nargs="*", type=int, default=[10, 30, 100])
+    parser.add_argument("millions", nargs="*", type=int, default=[10, 30, 110])
     parser.add_argument("--memory", default="500MB")
     parser.add_argument("--csv", action="store_true", help="one CSV file, not Parquet files")
     asked = parser.parse_args()
-    print(
-        "| Rows | On disk | Peak memory | Time | A million rows | Gap |\n|--:|--:|--:|--:|--:|--:|"
-    )
+    print("| Rows | On disk | Peak memory | Time | CPU time | For a million rows | Gap |")
+    print("|--:" * 7 + "|")
     with tempfile.TemporaryDirectory() as folder:
         path, written = Path(folder, "table.csv" if asked.csv else "table"), 0
         for millions in sorted(asked.millions):
@@ -31,7 +30,7 @@ def main():
             summary = json.loads(result.out)
             print(
                 f"| {summary['rows']:,} | {megabytes(path):,.0f} MB | {result.peak:.0f} MB | "
-                f"{result.seconds:.0f} s | {result.seconds / millions:.2f} s | "
+                f"{result.seconds:.0f} s | {result.cpu:.0f} s | {result.cpu / millions:.2f} s | "
                 f"{summary['certificate']['gap']:.0e} |",
                 flush=True,
             )

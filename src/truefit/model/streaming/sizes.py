@@ -65,7 +65,8 @@ class Sizes:
     def surveyed_piece(self) -> int:
         """Digests, counts and the sample grow beside the pieces."""
         digests = _DIGEST * self.extent.columns * (1 + LANES)
-        return self.piece(1.5, digests)
+        # A reader's buffers are gone before anything is compiled, so the two share their room.
+        return self.piece(1.5, digests - min(self.extent.buffers, COMPILER))
 
     def sampled_rows(
         self,
