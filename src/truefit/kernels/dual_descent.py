@@ -18,6 +18,7 @@ from truefit.kernels.lanes import (
 from truefit.kernels.layouts import Rows, entry, span
 from truefit.kernels.order import AHEAD, fetch
 from truefit.kernels.rules import RowRule, dual_step, evaluate
+from truefit.kernels.simplex import onto_simplex
 
 
 class DualState(NamedTuple):
@@ -162,7 +163,7 @@ def joint_sweep(
         if rivals <= 1:
             continue
         kept += 1
-        _onto_simplex(shares)
+        onto_simplex(shares)
         shares[own] -= 1
         for k in range(classes):
             push = weight * (dual[row, k] - shares[k])
@@ -175,21 +176,3 @@ def joint_sweep(
                 column, value = entry(rows, row, at)
                 coef[column, k] += push * value * ease[column]
     return objective, gap, kept, largest
-
-
-@part
-def _onto_simplex(point: Array) -> None:
-    """Raise a level until what stands above it sums to one (Michelot, 1986)."""
-    level, before = point[0] - 1, -1
-    for value in point:
-        level = max(level, value - 1)
-    for _ in range(len(point)):
-        total, count = -1.0, 0
-        for value in point:
-            total += value if value > level else 0.0
-            count += value > level
-        if count == before:
-            break
-        level, before = total / count, count
-    for k in range(len(point)):
-        point[k] = max(point[k] - level, 0.0)

@@ -13,6 +13,7 @@ import numpy as np
 
 from truefit.arrays import Array
 from truefit.kernels.rules import ONE_SIDED, TWO_SIDED, RowRule
+from truefit.kernels.simplex import columns_onto_simplex
 from truefit.losses.base import Curvature, Loss
 
 
@@ -168,11 +169,9 @@ class CrammerSinger(MarginLoss):
         gains = scores - own
         if not self.smooth:
             return 1.0 * self._own(gains.argmax(axis=0))
-        # Project onto the simplex: subtract the level that leaves a sum of one.
-        point = self.stiffness * (gains - gains.max(axis=0)) + own
-        sums = np.cumsum(-np.sort(-point, axis=0), axis=0) - 1
-        level = (sums / np.arange(1, self.classes + 1)[:, None]).max(axis=0)
-        return np.maximum(point - level, 0)
+        shares = np.ascontiguousarray(self.stiffness * (gains - gains.max(axis=0)) + own)
+        columns_onto_simplex(shares)
+        return shares
 
 
 class Recentred(Loss):

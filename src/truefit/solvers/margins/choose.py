@@ -15,6 +15,7 @@ from truefit.solvers.result import Solver
 from truefit.solvers.row_space import in_row_space
 
 LIKELY_SWEEPS = 100  # the dual method takes from ten to many thousands
+WIDE_SWEEPS = 20  # and far fewer with more columns than rows, which then hardly overlap
 
 
 def margin_solvers(problem: Problem) -> list[Solver]:
@@ -23,23 +24,26 @@ def margin_solvers(problem: Problem) -> list[Solver]:
     ridge = penalty.smooth and np.count_nonzero(penalty.free) == data.intercept
     if not (loss.stiffness and ridge and data.resident and data.on_host):
         return []
-    costs, steps = Costs(problem), 10 if loss.smooth else 30
-    exact: list[Solver] = []
-    cost = steps * (costs.newton_step + 10 * costs.one_pass)
-    if isinstance(loss, Insensitive):
-        tall = steps * (costs.cholesky(costs.width) + 2 * costs.one_pass) + 2 * costs.gram(
-            data.rows
-        )
-        wide = costs.row_space(steps)
-        cost, exact = min(tall, wide), [piecewise if tall <= wide else in_row_space(piecewise)]
+    costs = Costs(problem)
+    cost, exact = _exact(problem, costs)
     entries = data.entries * (0.2 if costs.dense else 1.2) * (1 + loss.outputs / 4)
     sweeps = cost / (3e4 + entries + 10 * data.rows + loss.outputs * data.width)
-    polished = data.entries < POLISHED and cost < 1e8
-    if polished or sweeps < LIKELY_SWEEPS:
+    polished = data.rows * data.width * loss.outputs**2 < POLISHED
+    if polished or sweeps < (WIDE_SWEEPS if data.width > 2 * data.rows else LIKELY_SWEEPS):
         return exact
     if sweeps > (5 if loss.smooth else 300) * LIKELY_SWEEPS:
         exact = []  # conjugate gradients are likely to be cheaper
     return [partial(dual_descent, patience=sweeps), *exact] if suits_the_dual(problem) else exact
+
+
+def _exact(problem: Problem, costs: Costs) -> tuple[float, list[Solver]]:
+    """What Newton's method would cost, and its form for this loss, if it has one of its own."""
+    steps = 10 if problem.loss.smooth else 30
+    if not isinstance(problem.loss, Insensitive):
+        return steps * (costs.newton_step + 10 * costs.one_pass), []
+    tall = steps * (costs.cholesky(costs.width) + 2 * costs.one_pass) + 2 * costs.gram(costs.rows)
+    wide = costs.row_space(steps) + steps * 6e4  # the calls that each step makes
+    return min(tall, wide), [piecewise if tall <= wide else in_row_space(piecewise)]
 
 
 def quicker_in_turn(problem: Problem) -> bool:
@@ -47,4 +51,7 @@ def quicker_in_turn(problem: Problem) -> bool:
     if not (problem.loss.stiffness and problem.data.resident):
         return False
     part = problem.part(0)
-    return part.data.entries <= SHARED_ENTRIES and margin_solvers(part)[:1] == [piecewise]
+    brief = part.data.entries + part.data.width < POLISHED
+    return brief or (
+        part.data.entries <= SHARED_ENTRIES and margin_solvers(part)[:1] == [piecewise]
+    )
