@@ -245,9 +245,11 @@ def test_the_least_cap_that_a_refusal_names_is_enough_and_holds(model, shops_csv
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the peak from /proc")
-def test_the_cap_holds_however_much_is_left_to_compile(shops_csv, tmp_path):
+def test_the_cap_holds_however_much_is_left_to_compile(shops, tmp_path):
+    pl.concat([shops] * 4).write_parquet(path := tmp_path / "t.parquet")
+
     def fit(cap, *options):
-        arguments = "fit", shops_csv, "-t", "size", "--drop", ",".join(OTHERS), "--memory", cap
+        arguments = "fit", path, "-t", "size", "--drop", ",".join(OTHERS), "--memory", cap
         return measured(*arguments, *options, NUMBA_CACHE_DIR=str(tmp_path))
 
     least = int(re.search(r"at least (\d+)MB", fit("10MB").stderr)[1])

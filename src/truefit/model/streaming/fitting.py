@@ -84,6 +84,8 @@ def _in_pieces(source: Streaming, job: Job, limits: Limits) -> Prepared:
         return _draw(min(LONG, room_for(columns, 0)), sizes.extent.rows), sizes.most_levels
 
     found = explore(workers, pieces, top, job.roles, job.task, size_up)
+    if sizes.extent.buffers:  # Arrow would keep them for the next file
+        import_module("pyarrow").default_memory_pool().release_unused()
     survey, typed, classes = found.survey, found.typed, len(found.target.labels)
     if learner := job.learners[classes > 0]:
         _check_model([learner], job, limits)
