@@ -313,3 +313,13 @@ def test_many_classes_give_the_same_answers_row_by_row():
     table = table.with_columns(pl.col("k").sign())
     model = truefit.fit(table, "y", task="classification", types={"k": "category"}, linear=True)
     np.testing.assert_allclose(model.predict_proba(table)[:9], model.predict_proba(table[:9]))
+
+
+@pytest.mark.parametrize("size", [1e-130, 1e55])
+def test_a_column_may_have_any_units_that_can_be_squared(size):
+    table = line().with_columns(y=pl.col("y") + pl.col("x0") * pl.col("x1"))
+    scaled = table.with_columns(pl.col("x0") * size)
+    expected = truefit.fit(table, "y").predict(table)
+    np.testing.assert_allclose(truefit.fit(scaled, "y").predict(scaled), expected, atol=1e-4)
+    with pytest.raises(InputError, match="'x1' holds values near 3e-200"):
+        truefit.fit(table.with_columns(pl.col("x1") * 1e-200), "y")

@@ -90,9 +90,9 @@ class Ridged(Learner):
 
         (data, loss), classify = _rows(terms, sample), sample.classes > 0
         folds = None if splits is None else [Fold(scored) for _, scored in splits]
-        scoring = _scoring(data, loss)
         penalise = partial(_penalty, Recipe(terms))
-        validator = Validator(data, loss, penalise, folds, scoring, data, Goal(ROUGH / 10))
+        goal = Goal(ROUGH, prove=not classify)
+        validator = Validator(data, loss, penalise, folds, _scoring(data, loss), data, goal)
         context = copy_context()
         if data.entries * loss.outputs < _SHARED_ENTRIES:
             context.run(threads.work_alone)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -18,6 +19,7 @@ from truefit.tables.terms.pairs import Pairs
 from truefit.tables.terms.vectors import DEFAULT_ENCODER, Sentences, Topics
 
 TEXT_FORMS = ("words", "chars", "hashed", "svd", "pretrained")
+_SMALLEST = 1e-140  # below it a column's squares vanish, and it would pass for a constant
 
 
 @dataclass(frozen=True)
@@ -56,11 +58,16 @@ def learn_terms(column: Column, rows: Rows, text: TextOptions) -> list[Term]:
     parts = {"date": _date_parts(values), "time": ["", "clock hour"]}.get(column.kind, [""])
     terms = [Missing(source)] if rows.missing(source) else []
     for part in (Input(column.name, part) for part in parts):
-        derived = rows[part]
-        if derived.min() == derived.max():
+        derived: Any = rows[part]
+        if (low := derived.min()) == (high := derived.max()):
             continue
         if derived.dtype == pl.Enum:
             terms.append(Levels(part, Levels.learn(part, rows).levels))
+        elif (size := max(-low, high)) < _SMALLEST:
+            raise InputError(
+                f"Column {column.name!r} holds values near {size:.0e}; the limit is {_SMALLEST:g}. "
+                "Rescale it, or leave it out with --drop."
+            )
         else:
             terms.append(Slope(part, rows.median(part)))
     return terms
