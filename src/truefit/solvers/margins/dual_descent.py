@@ -50,7 +50,7 @@ def dual_descent(
     patience = min(patience, 20_000 if problem.loss.stiffness else 200)
     ascent = _Ascent(problem, start)
     history = [(0.0, np.inf)] * 4  # the work done, and the least gap by then
-    value = 0.0
+    value, failures, due = 0.0, 0, 4
     for sweep in goal.steps(10**6):
         threads.stop_if_abandoned()
         seen, gap, whole = ascent.sweep(goal.seed, sweep)
@@ -59,12 +59,14 @@ def dual_descent(
         goal.report(METHOD, sweep, gap)
         rate = min(1.0, gap / (history[-3][1] + 1e-300)) ** (1 / 3)
         history.append((work, min(gap, history[-1][1])))
-        near = sweep > 3 and gap * rate <= 0.5 * goal.tol
+        near = sweep >= due and gap * rate <= 0.5 * goal.tol
         if near or ascent.summed > LONG / 10 + sweep / 10:
             bound = ascent.bound(goal, mean=not near)
             if bound.gap <= goal.tol:
                 return Solution(bound.coef, goal.certify(bound.gap, METHOD, sweep), bound.dual)
             ascent.recall_everyone()
+            failures += near  # sweeps do not see how far the intercept has still to go
+            due = sweep + failures + 1
             history[-1] = work, bound.gap if near else min(bound.gap, history[-1][1])
         (then, earlier), least = history[-max(4, sweep // 2)], history[-1][1]
         foreseen = least * min(1.0, least / (earlier + 1e-300)) ** (patience / (work - then))
