@@ -1,14 +1,17 @@
 """Seeded random problems over every loss, penalty and layout, each solved again by cvxpy.
 
 No certificate may claim a smaller gap than there is between the fit and cvxpy's point. The tests
-run the first seeds. To run many: `python tests/soundness.py 0 5000`.
+run the first seeds. To run many: `python tests/soundness.py 0 5000`. From seed 10,000 on, the
+problems are solved by the methods for large ones.
 """
 
 import sys
 import warnings
 from collections import Counter
+from contextlib import ExitStack, contextmanager
 from itertools import combinations
 from typing import NamedTuple
+from unittest.mock import patch
 
 import cvxpy as cp
 import numpy as np
@@ -17,6 +20,7 @@ from scipy.optimize import minimize_scalar
 from sklearn.metrics.pairwise import pairwise_kernels
 
 import truefit as tf
+from truefit.solvers.costs import Costs
 
 SMOOTH = ["squared", "logistic", "softmax", "logistic ovr", "logistic ovo", "poisson", "huber"]
 CORNERED = ["hinge", "squared hinge", "hinge ovr", "hinge ovo", "crammer-singer"]
@@ -113,6 +117,18 @@ def estimator(kind, strength, ratio, total_weight, epsilon, **options):
     )
 
 
+@contextmanager
+def as_if_large(wanted):
+    """Make every matrix seem dear, so that small problems get the methods of large ones."""
+    with ExitStack() as stack:
+        if wanted:
+            for name in ("choose.AT_ONCE", "choose.THIN", "l1.proximal.TINY", "l1.lasso_run.FEW"):
+                stack.enter_context(patch(f"truefit.solvers.{name}", 0))
+            stack.enter_context(patch.object(Costs, "are_few", lambda *_: False))
+            stack.enter_context(patch.object(Costs, "cholesky", lambda _, order: 1e7 + order))
+        yield
+
+
 def trial(seed):
     random = np.random.default_rng(seed)
     kind = KINDS[seed % len(KINDS)]
@@ -150,7 +166,7 @@ def trial(seed):
 
     layout = str(random.choice(list(LAYOUTS)))
     model = estimator(kind, strength, ratio, weights.sum(), epsilon, **options)
-    with warnings.catch_warnings(record=True) as caught:
+    with warnings.catch_warnings(record=True) as caught, as_if_large(seed >= 10_000):
         warnings.simplefilter("always", tf.ConvergenceWarning)
         model.fit(LAYOUTS[layout](X * units + origins), y, weights)
     if kernel:  # a kernel machine is a linear one on a square root of the kernel matrix

@@ -3,6 +3,8 @@
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
+from functools import cache
+from inspect import signature
 from math import isfinite
 from numbers import Integral
 from typing import Any, TypeVar
@@ -31,6 +33,11 @@ Finish = Callable[[Array], Array]  # from K × n scores to results with the rows
 
 def as_they_are(scores: Array) -> Array:
     return scores
+
+
+@cache
+def _parameters(kind: Any) -> frozenset[str]:
+    return frozenset(signature(kind).parameters)
 
 
 class ConvergenceWarning(errors.ConvergenceWarning, exceptions.ConvergenceWarning):
@@ -105,7 +112,8 @@ class Estimator(BaseEstimator):
 
     def _like(self, kind: type[Other], **changed: Any) -> Other:
         """An estimator of that kind, with the parameters and the columns that this one has."""
-        shared = kind().get_params().keys() & self.get_params().keys()
+        kinds: list[Any] = [kind, type(self)]
+        shared = frozenset.intersection(*map(_parameters, kinds))
         other = kind(**{name: getattr(self, name) for name in shared} | changed)
         other._adopt(self)
         return other

@@ -21,6 +21,12 @@ from truefit.losses import Loss
 from truefit.problem import Data, Problem
 from truefit.solvers import Solution, solve
 
+TINY = 2**16  # entries of X, up to which holding BLAS to one thread is a share of a fit's time
+
+
+def _is_tiny(design: Design) -> bool:
+    return isinstance(design, Design) and design.shape[0] <= min(8000, TINY / design.shape[1])
+
 
 class LinearModel(Summarised):
     coef_: Array
@@ -39,14 +45,7 @@ class LinearModel(Summarised):
         return self
 
     def _threads(self, design: Design) -> AbstractContextManager[None]:
-        if not isinstance(design, Design) or design.shape[0] * design.shape[1] > 2**13:
-            return super()._threads(design)
-        # No thread is worth waking, but BLAS would wake its own for a Hessian of many classes.
-        return (
-            threads.managed(1)
-            if self._strength_name == "C" or design.shape[1] > 32
-            else nullcontext()
-        )
+        return nullcontext() if _is_tiny(design) else super()._threads(design)
 
     def _takes_chunks(self) -> bool:
         """Whether sums over the rows are all that it needs."""
@@ -63,7 +62,16 @@ class LinearModel(Summarised):
                 yield self._read_chunks(reader)
         else:
             with self._fitting(X) as design:
-                yield self._read_rows(design, y, sample_weight)
+                data, loss = self._read_rows(design, y, sample_weight)
+                # Many outputs or strengths would still wake the threads of BLAS.
+                order = loss.outputs * data.width
+                wakes = order > 48 or order * data.rows > TINY or "cv" in vars(self)
+                with (
+                    threads.managed(1 if data.entries <= 2**13 else self.n_jobs)
+                    if wakes
+                    else nullcontext()
+                ):
+                    yield data, loss
 
     def _read_chunks(self, reader: ChunkReader) -> tuple[Data, Loss]:
         return reader.read_rows()

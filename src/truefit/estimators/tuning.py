@@ -11,7 +11,7 @@ from truefit.estimators.reading import inputs
 from truefit.estimators.reading.partitions import ChunkReader
 from truefit.estimators.reading.scorers import read_scoring
 from truefit.losses import Loss
-from truefit.problem import Data, Problem
+from truefit.problem import Data, NormalEquations, Problem
 from truefit.problem.partitioned import Partitioned
 from truefit.selection.folds import Folds, make_folds, numbered_folds
 from truefit.selection.search import choose, search
@@ -24,6 +24,7 @@ class Candidate(NamedTuple):
     template: LinearModel
     problem: Problem
     validated: Validated
+    sums: NormalEquations | None
 
 
 class Tuned(LinearModel):
@@ -50,7 +51,8 @@ class Tuned(LinearModel):
             def validate(template: LinearModel) -> Candidate:
                 shape = template._penalty_shape(data)
                 validator = Validator(data, loss, shape, folds, scoring, scored, self._goal())
-                return Candidate(template, validator.problem, search(validator, grid, depth))
+                validated = search(validator, grid, depth)
+                return Candidate(template, validator.problem, validated, validator.sums)
 
             winner = max(map(validate, templates), key=_best_score)
             self._keep(data, self._conclude(winner, rule, scoring.name))
@@ -58,7 +60,7 @@ class Tuned(LinearModel):
 
     def _templates(self) -> list[LinearModel]:
         """A plain estimator for each setting that is searched, besides the strength."""
-        for name in {"l1_ratio", "l1_ratios"} & self.get_params().keys():
+        for name in {"l1_ratio", "l1_ratios"} & vars(self).keys():
             if not (ratios := np.ravel(getattr(self, name)).tolist()):
                 raise InputError(f"{name} must hold at least one value.")
             return [self._like(self._plain, l1_ratio=ratio) for ratio in ratios]
@@ -115,7 +117,7 @@ class Tuned(LinearModel):
         return False
 
     def _conclude(self, winner: Candidate, rule: str, scoring: str) -> Solution:
-        template, problem, validated = winner
+        template, problem, validated, sums = winner
         if not validated.worst.converged:
             self._warn(f"Some fits along the path are {validated.worst}. {WEAK_END}")
         best, one_se = choose(validated.estimate)
@@ -140,7 +142,7 @@ class Tuned(LinearModel):
         setattr(self, f"{path.parameter}_", float(path.grid[chosen]))
         near = Solution(validated.coef(chosen, problem.data.width), path.certificates[chosen])
         final = problem.with_penalty(problem.penalty.scaled(validated.strengths[chosen]))
-        return solve_near(final, self._goal(), near)
+        return solve_near(final, self._goal(), near, sums)
 
 
 def _leaves_one_out(cv: Any) -> bool:

@@ -100,6 +100,13 @@ class Validator:
         )
 
     @property
+    def sums(self) -> NormalEquations | None:
+        """Those of all rows, if they are at hand."""
+        if self._ridge:
+            return self._ridge.sums
+        return reduce(NormalEquations.plus, self._sums) if self._sums else None
+
+    @property
     def gains_by_foresight(self) -> bool:
         """Whether each call of `validate` takes a pass, which more strengths hardly lengthen."""
         return self._ridge is not None and not self.problem.data.resident

@@ -7,10 +7,9 @@ import numpy as np
 
 from truefit.arrays import Array
 from truefit.certificate import Certificate, worst
-from truefit.problem import Hessian, Problem
-from truefit.problem.duality import after_step
+from truefit.problem import Hessian, NormalEquations, Problem
+from truefit.problem.duality import after_step, least_squares_gaps
 from truefit.solvers.choose import SHARE_A_FACTOR, solvers_for
-from truefit.solvers.costs import TINY
 from truefit.solvers.factor import free_step
 from truefit.solvers.free_scale import with_free_scale
 from truefit.solvers.margins.choose import margin_solvers, quicker_in_turn
@@ -58,16 +57,28 @@ def _part_by_part(problem: Problem, goal: Goal, start: Array | None) -> Solution
     return stack(problem.data.together(solve_part, outputs))
 
 
-def solve_near(problem: Problem, goal: Goal, near: Solution) -> Solution:
-    """As `solve`, from a point on a path. On large data that point may only need confirming."""
-    data, loss = problem.data, problem.loss
-    direct = loss.smooth and not loss.splits and data.resident
-    exact = loss.quadratic and data.width > TINY  # as the point is then likely to be
-    if direct and (exact or data.entries >= SMALL) and problem.penalty.free.sum() == data.intercept:
-        point, wanted = problem.start(near.coef), goal.aim(data.entries < SMALL, 1e-13)
-        balance = free_step(Hessian(problem, point), point.slope, problem.penalty.unconstrained)
-        if (bound := after_step(problem, point, balance, wanted)).gap <= wanted:
-            return Solution(bound.coef, replace(near.certificate, gap=bound.gap, converged=True))
+def solve_near(
+    problem: Problem, goal: Goal, near: Solution, sums: NormalEquations | None
+) -> Solution:
+    """As `solve`, from a point on a path, which may only need confirming."""
+    data, loss, penalty = problem.data, problem.loss, problem.penalty
+    small, gap, coef = data.entries < SMALL, np.inf, near.coef
+    wanted = goal.aim(small, 1e-13)
+    if loss.smooth and not loss.splits and data.resident and penalty.free.sum() == data.intercept:
+        if loss.quadratic:
+            # Under a ridge so weak, rounding in the sums could hide a gap.
+            weak = (
+                sums
+                and penalty.smooth
+                and (sums.gram.diagonal() * ~penalty.free > 1e10 * penalty.l2).any()
+            )
+            gap = least_squares_gaps(problem, np.ones(1), coef, False, None if weak else sums)[0][0]
+        if gap > wanted and not small:
+            point = problem.start(coef)
+            balance = free_step(Hessian(problem, point), point.slope, penalty.unconstrained)
+            coef, gap, *_ = after_step(problem, point, balance, wanted)
+    if gap <= wanted:
+        return Solution(coef, replace(near.certificate, gap=float(gap), converged=True))
     return solve(problem, goal, near.coef)
 
 

@@ -41,14 +41,15 @@ class ColumnModel:
             outputs,
             np.searchsorted(copied[0], columns),
             np.empty(len(columns)),
-            damping[columns],
+            np.zeros(len(columns)),
             np.zeros((len(columns), intercepts)),
             np.ascontiguousarray(diagonal),
             _NONE if coupling is None else np.ascontiguousarray(coupling),
         )
         kernels.measure(self._transposed, model, np.ascontiguousarray(own), model.coupling.T.copy())
         self.bend = np.zeros(len(coordinates))
-        self.bend[self._swept] = model.bend
+        self._damping = damping[columns]
+        self.bend[self._swept] = model.bend + self._damping
         self._unit = _unit_moves(curvature, damping[-1]) if intercepts else _NONE
         ties = model.ties @ self._unit
         bend = np.maximum(model.bend - np.vecdot(ties, ties), 1e-10 * model.bend)
@@ -63,15 +64,16 @@ class ColumnModel:
         if self._untied is None:
             lean = slope[~swept] @ self._unit
             self._untied = coef[~swept] - self._unit @ lean
-            model.slope[:] = slope[swept] - model.ties @ lean
+            model.slope[:] = slope[swept] - model.ties @ lean - self._damping * coef[swept]
         terms, moving = Terms._make(term[swept] for term in terms), coef[swept]
+        terms = terms._replace(l2=terms.l2 + self._damping)  # about the start, by way of `slope`
         guess, history = np.empty(0), np.empty((DEPTH + 1, len(moving)))
         shared = self._transposed, model, terms, self._order, moving, self._pushed
         for _ in range(self._rounds):
             threads.stop_if_abandoned()
             if kernels.sweeps(*shared, guess, history):
                 break
-            guess = _extrapolated(history, terms, model.bend)
+            guess = _extrapolated(history, terms, model.bend + terms.l2)
         else:
             self.stuck = True
         coef[swept] = moving

@@ -133,7 +133,8 @@ class ProximalNewton:
 
 def _covers(held: Array, wanted: Array) -> bool:
     """For positions in ascending order."""
-    return bool((held.take(np.searchsorted(held, wanted), mode="clip") == wanted).all())
+    places = np.searchsorted(held, wanted)
+    return bool((places < len(held)).all() and (held[places] == wanted).all())
 
 
 def _working_set(problem: Problem, point: Point, excess: Array) -> Array:

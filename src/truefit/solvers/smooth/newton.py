@@ -120,9 +120,9 @@ def newton(
         point = better
     if found:
         return found
-    if better is not None:
-        # A full step may overshoot here, so certify the point that the line search accepted.
-        point, step = better, step._replace(change=np.zeros_like(step.change), factor=None)
+    if better is not None or nearness > SHORT:
+        # A full step may overshoot here, so certify the last point that a line search accepted.
+        point, step = better or point, step._replace(change=np.zeros_like(step.change), factor=None)
     return _conclude(problem, point, step, nearness if settled else np.inf, goal, method, iteration)
 
 

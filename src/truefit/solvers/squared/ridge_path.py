@@ -29,6 +29,11 @@ class RidgePath:
         self._spectrum = Spectrum.of(self._sums.gram, problem.penalty.l2)
         self._pull = -self._sums.slope @ self._spectrum.basis.T
 
+    @property
+    def sums(self) -> NormalEquations | None:
+        """Those of the problem's own columns, if it was solved in them."""
+        return None if self._space else self._sums
+
     @staticmethod
     def suits(problem: Problem) -> bool:
         costs = Costs(problem)
@@ -60,21 +65,31 @@ class RidgePath:
         growth = (np.square(basis) @ self._sums.gram.diagonal() / values).max(initial=1) ** 0.5
         rough = data.entries * data.width > 1e9 and data.rows > 10 * data.width and growth < 300
         rough &= data.on_host
-        coefs = ((self._pull * ease[:, None]) @ basis).reshape(-1, data.width) if rough else basis
         unit, shares = basis / np.sqrt(values)[:, None], ease * values
+        # Each fit is the weakest one and a change, which is no larger than its own residuals.
+        weakest = ease[strengths.argmin()]
+        coef = (self._pull * weakest) @ basis
+        changes = (self._pull * ((weakest - ease) * np.sqrt(values))[:, None]).reshape(
+            -1, len(unit)
+        )
+        size = np.abs(changes).max(initial=0) or 1.0  # whatever the units of y, float32 holds these
+        changes /= size
 
         def predict(block: Data) -> Array:
             if self._space:
                 block = data.subset(block.span)  # with the fit's own columns
             if not rough:
                 return block.y - self._errors(block, strengths)
-            # A small leverage corrects a residual only a little, so float32 gives it well enough.
+            # So float32 gives the changes well enough, and small leverages too.
             projected = block.design.rough_matvec(unit)
+            errors = np.multiply(
+                changes.astype(projected.dtype) @ projected, size, dtype=np.float64
+            )
+            errors = errors.reshape(len(strengths), len(block.y), -1)
+            errors += block.y - self._sums.constant[:, None] - block.design.matvec(coef)
             leverages = block.weigh(
                 shares.astype(projected.dtype) @ np.square(projected, out=projected)
             )
-            errors = block.design.matvec(coefs).reshape(len(strengths), len(block.y), -1)
-            np.subtract(block.y - self._sums.constant[:, None], errors, out=errors)
             errors /= np.subtract(1, leverages, dtype=np.float64)[:, None]
             if len(large := np.flatnonzero(~(leverages.max(axis=0) < 0.2))):
                 errors[..., large] = self._errors(block.subset(large), strengths)
