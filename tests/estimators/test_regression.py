@@ -59,7 +59,8 @@ def test_nearly_collinear_columns_are_told_apart(closeness, rows):
 
 
 @pytest.mark.parametrize("trouble", ["none", "aliased", "collinear", "huge", "outlier"])
-def test_the_float32_factor_loses_nothing(trouble):
+def test_the_float32_factor_loses_nothing(trouble, monkeypatch):
+    monkeypatch.setattr("truefit.design.dense.ROUGH", 160)  # as it is without wide registers
     X, y = sample(0, 30_000, 200)
     X[:, 1] = {"aliased": X[:, 0], "collinear": X[:, 0] + 1e-4 * X[:, 1]}.get(trouble, X[:, 1])
     expected = shortest(X, y)

@@ -15,7 +15,6 @@ from scale_samples import in_chunks
 from scipy.special import expit
 
 import truefit as tf
-from truefit.problem import Data
 
 NIST = ["Filip", "Longley", "NoInt1", "NoInt2", "Norris", "Pontius"]
 NIST += [f"Wampler{n}" for n in range(1, 6)]
@@ -259,7 +258,7 @@ def test_blocks_change_nothing(errors, layout, monkeypatch):
     X, groups = LAYOUTS[layout](X), np.arange(len(y)) % 9 if errors == "clustered" else None
     model = logistic().fit(X, y)
     whole = model.summary(X, y, errors=errors, groups=groups)
-    monkeypatch.setattr(Data, "_block_rows", lambda *_: 17)
+    monkeypatch.setattr("truefit.problem.summing._block_rows", lambda *_: 17)
     parts = model.summary(X, y, errors=errors, groups=groups)
     assert parts.covariance == pytest.approx(whole.covariance)
 
@@ -294,7 +293,8 @@ def test_a_level_seen_once_has_no_robust_error():
         assert summary.std_error[~lone] == pytest.approx(expected)
 
 
-def test_large_fits_keep_errors_as_exact_as_they_say():
+def test_large_fits_keep_errors_as_exact_as_they_say(monkeypatch):
+    monkeypatch.setattr("truefit.design.dense.ROUGH", 160)  # as it is without wide registers
     X, y = sample(9, 40_000, 170, density=1.0)
     X[:, 1] = X[:, 0] + 0.05 * X[:, 1]
     model = tf.LinearRegression().fit(X, y)
