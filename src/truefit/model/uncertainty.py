@@ -28,8 +28,8 @@ from truefit.tables.values.labels import Lookup
 
 _KEPT_NUMBERS = 1 << 22  # for intervals: 32 MB, or about 2,000 features
 IN_PIECES = (
-    "Clustered errors need all the rows in memory. Raise --memory, or if the rows of a group are "
-    "independent, ask for --errors robust."
+    "Clustered errors need all the rows in memory. Leave out --memory and --scheduler, or if "
+    "the rows of a group are independent, ask for --errors robust."
 )
 
 
