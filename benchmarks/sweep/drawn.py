@@ -11,6 +11,7 @@ import truefit as tf
 from benchmarks.measure import Race
 from benchmarks.sweep import races
 from benchmarks.sweep.made import awkward, gaussian, target, words
+from benchmarks.sweep.margins import classifying
 
 KINDS = (
     "Ridge",
@@ -22,6 +23,9 @@ KINDS = (
     "Tuned ridge",
     "Tuned lasso",
     "Tuned logistic",
+    "Squared hinge",
+    "Hinge",
+    "Poisson",
 )
 LAYOUTS: dict[str, Callable[[int, int], Any]] = {
     "": gaussian,
@@ -61,6 +65,10 @@ def draw(seed: int) -> dict[str, Callable[[], Race]]:
 def _race(kind: str, make: Callable[[], Any], classes: int, strength: float) -> Race:
     """An L1 strength is a share of the one that leaves no coefficient."""
     X = make()
+    if kind.lower().endswith("hinge"):
+        return classifying(X, loss=kind.lower().replace(" ", "_"), C=1 / strength)
+    if kind == "Poisson":
+        return races.poisson(X.astype(np.float64), strength / X.shape[0])
     y = target(X, classes, 0.5)
     all_zero = float(np.abs(X.T @ (y - y.mean())).max())
     model = {

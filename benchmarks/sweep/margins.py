@@ -80,63 +80,63 @@ def _linear(ours: Any, X: Any, y: np.ndarray, frame: Any = None) -> Race:
     return Race(default("truefit", ours, stored, y, error), peers, accuracy, TARGET)
 
 
-def _classes(X: Any, classes: int = 2, noise: float = 0.3, **options: Any) -> Race:
+def classifying(X: Any, classes: int = 2, noise: float = 0.3, **options: Any) -> Race:
     return _linear(truefit.LinearSVC(**options), X, target(X, classes, noise))
 
 
 def tiny() -> Race:
     """Squared hinge, 100 × 5"""
-    return _classes(gaussian(100, 5))
+    return classifying(gaussian(100, 5))
 
 
 def small_hinge() -> Race:
     """Hinge, 500 × 20"""
-    return _classes(gaussian(500, 20), loss="hinge")
+    return classifying(gaussian(500, 20), loss="hinge")
 
 
 def tall() -> Race:
     """Squared hinge, 1,000,000 × 10"""
-    return _classes(gaussian(1_000_000, 10))
+    return classifying(gaussian(1_000_000, 10))
 
 
 def tall_hinge() -> Race:
     """Hinge, 300,000 × 30 in float32, C = 0.01"""
-    return _classes(gaussian(300_000, 30, np.float32), loss="hinge", C=0.01)
+    return classifying(gaussian(300_000, 30, np.float32), loss="hinge", C=0.01)
 
 
 def square() -> Race:
     """Hinge, 1,500 × 1,500"""
-    return _classes(gaussian(1500, 1500), loss="hinge")
+    return classifying(gaussian(1500, 1500), loss="hinge")
 
 
 def wide() -> Race:
     """Squared hinge, 50,000 × 500,000 tf-idf"""
-    return _classes(words(50_000, 500_000, 60))
+    return classifying(words(50_000, 500_000, 60))
 
 
 def conditioned() -> Race:
     """Squared hinge, 20,000 × 60 correlated columns in unlike units, C = 100"""
-    return _classes(awkward(20_000, 60), C=100)
+    return classifying(awkward(20_000, 60), C=100)
 
 
 def lasso() -> Race:
     """L1 squared hinge, 20,000 × 50,000 tf-idf, C = 0.3"""
-    return _classes(words(20_000, 50_000, 40), penalty="l1", C=0.3)
+    return classifying(words(20_000, 50_000, 40), penalty="l1", C=0.3)
 
 
 def hundred_classes() -> Race:
     """Squared hinge, 100 classes, 10,000 × 50"""
-    return _classes(gaussian(10_000, 50), 100)
+    return classifying(gaussian(10_000, 50), 100)
 
 
 def topics() -> Race:
     """Hinge, 20 classes, 10,000 × 50,000 tf-idf"""
-    return _classes(words(10_000, 50_000, 60), 20, loss="hinge")
+    return classifying(words(10_000, 50_000, 60), 20, loss="hinge")
 
 
 def joint() -> Race:
     """Crammer–Singer, 10 classes, 5,000 × 40, C = 0.1"""
-    return _classes(gaussian(5000, 40), 10, multiclass="argmax", C=0.1)
+    return classifying(gaussian(5000, 40), 10, multiclass="argmax", C=0.1)
 
 
 def categories() -> Race:
