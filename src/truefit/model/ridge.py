@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from truefit import threads
-from truefit.losses import Logistic, Softmax, Squared
+from truefit.losses import Logistic, Loss, Softmax, Squared, for_classes
 from truefit.model.learners import ROUGH, Fit, Learner, Recipe, leading_lines, scaled, start_from
 from truefit.model.predictor import AnyPredictor, Predictor
 from truefit.model.sample import Sample, Split
@@ -40,14 +40,13 @@ _PATH_CELLS = 2_000_000  # rows × weights, from which that is so for classes an
 
 @dataclass(frozen=True)
 class Ridged(Learner):
-    """One whose `curves` are off has another scheme for its classes, and is left to estimators."""
+    """Another `multiclass` scheme turns `curves` off and is left to the estimators."""
 
     curves: bool = True
 
     def fit(
         self, recipe: Recipe, sample: Sample, near: AnyPredictor | None = None, **settings: Any
     ) -> Fit:
-
         if self.curves and type(sample) is Sample:
             with threads.managed():
                 fit = self._solve(recipe, sample, near, **settings)
@@ -87,7 +86,6 @@ class Ridged(Learner):
         self, terms: Sequence[Term], sample: Sample, splits: list[Split] | None, rule: str
     ) -> tuple[Tuning, Predictor]:
         """With no `splits`, each row is left out by formula."""
-
         (data, loss), classify = _rows(terms, sample), sample.classes > 0
         folds = None if splits is None else [Fold(scored) for _, scored in splits]
         penalise = partial(_penalty, Recipe(terms))
@@ -115,20 +113,17 @@ class Ridged(Learner):
         return 1 / value if self.parameter == "C" else value
 
 
-def _rows(terms: Sequence[Term], sample: Sample) -> tuple[Data, Any]:
+def _rows(terms: Sequence[Term], sample: Sample) -> tuple[Data, Loss]:
     """And their loss."""
-
-    loss: Any
-    if sample.classes > 2:
-        y, loss = sample.y, Softmax(sample.classes)
-    else:
-        y, loss = (
-            (2.0 * sample.y - 1, Logistic()) if sample.classes else (sample.y[None], Squared(1))
-        )
+    y = sample.y[None]
+    loss: Loss = Squared(1)
+    if sample.classes:
+        y = 2.0 * sample.y - 1 if sample.classes == 2 else sample.y
+        loss = for_classes(sample.classes, "argmax", Logistic(), Softmax)
     return Data.of(sample.design(terms), y, sample.weight, intercept=True), loss
 
 
-def _scoring(data: Data, loss: Any) -> Any:
+def _scoring(data: Data, loss: Loss) -> Any:
     """Rows that are all called right reward boldness without limit, so allow for a surprise."""
     if not loss.classes:
         return own_scoring("squared_error", data, loss)
@@ -143,7 +138,6 @@ def _scoring(data: Data, loss: Any) -> Any:
 
 
 def _penalty(recipe: Recipe, data: Data) -> Penalty:
-
     if recipe.factors is None:
         variances = data.variances[:-1]
         factors = np.where(scaled(recipe.terms) & (variances > 0), variances, 1.0)

@@ -19,7 +19,7 @@ from truefit.tables.columns import (
 )
 from truefit.tables.files.libsvm import PAIRS_TYPE
 from truefit.tables.kinds import named_like_a_day, numeric_kind, textual_kind
-from truefit.tables.lots import LONG, lowest, lowest_present, row_keys
+from truefit.tables.lots import lowest, lowest_present, row_keys
 from truefit.tables.table import ReadOptions, Table
 from truefit.tables.values import numbers
 from truefit.tables.values.cells import as_text, is_coded, is_textual
@@ -63,11 +63,10 @@ class Typist:
 
     def sample(self, cells: pl.Series) -> pl.Series:
         """Some of the cells that are not empty, at random."""
-        if len(cells) <= LONG:
-            present = cells.drop_nulls()
-            return present.sample(SAMPLE, seed=0) if len(present) > SAMPLE else present
+        if len(cells) <= SAMPLE:
+            return cells.drop_nulls()
         if not cells.null_count():
-            return cells.gather(self._drawn)
+            return cells[self._drawn]
         return cells.gather(lowest_present(cells, self._keys, SAMPLE))
 
     def first_unread(self, cells: pl.Series, unread: pl.Series) -> tuple[str, object, int]:

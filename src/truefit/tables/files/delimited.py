@@ -233,7 +233,9 @@ def _split_regular(
         expected += sum(
             int(as_text(c).str.count_matches(separator, literal=True).sum()) for c in grid
         )
-    return grid if text.count(mark) == expected else None
+    signs = np.frombuffer(text, np.uint8)  # NumPy counts several times faster than `bytes` does
+    blocks = np.array_split(signs, len(signs) // 2**18 + 1)
+    return grid if sum(np.count_nonzero(b == mark[0]) for b in blocks) == expected else None
 
 
 def _split_carefully(
