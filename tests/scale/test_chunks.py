@@ -18,6 +18,7 @@ from sklearn.model_selection import KFold, PredefinedSplit, StratifiedKFold, Tim
 import truefit as tf
 from truefit import threads
 from truefit.design import outline
+from truefit.sources import Stream
 
 EVERY = MODELS | TUNED
 
@@ -252,6 +253,17 @@ def test_chunks_may_be_loaded_side_by_side(name, monkeypatch):
     assert len(loading) == 1
     assert_same_fit(clone(model).fit(tf.Chunks(loaders, at_once=2)), expected, 1e-10)
     assert len(loading) > 1
+
+
+@pytest.mark.parametrize("name", [name for name in EVERY if EVERY[name][1]])
+def test_a_start_from_a_sample_and_late_moments_change_nothing(name, monkeypatch):
+    """As on a cluster."""
+    monkeypatch.setattr(Stream, "idle_entries", 2**12)
+    model, classes = EVERY[name]
+    X, y = sample(0, 6000, classes=classes)
+    weights = weights_for(6000) * (np.arange(6000) >= 900)
+    found = clone(model).fit(in_chunks(X, y, weights, cuts=[0, 1, 900, 903, 4000, 6000]))
+    assert_same_fit(found, clone(model).fit(X, y, weights), 2e-5)
 
 
 def test_rows_that_are_not_aligned_are_not_copied():

@@ -4,7 +4,7 @@ A pass sends the work to the workers that hold the parts, and adds their sums up
 tasks. Dask knows how each part was made, so it makes again whatever a lost worker held.
 
 The scheduler batches its messages, so tasks take 10 ms or more however little they do. A few
-workers are therefore called directly, which takes one. Tasks repeat a pass that fails so.
+workers are therefore called directly, which takes 1 ms. If that fails, tasks repeat the pass.
 """
 
 import asyncio
@@ -49,7 +49,8 @@ class Cluster(Source):
         cls, client: Client, parts: Sequence[Any], read: Callable[[Any, int], Any], traffic: Traffic
     ) -> "Cluster":
         """`read` of each part and its number. A part is a future, a delayed value or a tuple."""
-        kept = [delayed(_keep)(read, part, number) for number, part in enumerate(parts)]
+        keep, work = delayed(_keep), cloudpickle.dumps(read)
+        kept = [keep(work, part, number) for number, part in enumerate(parts)]
         return cls(client, client.compute(kept), traffic)
 
     def __len__(self) -> int:
@@ -82,7 +83,7 @@ class Cluster(Source):
     def _sums(self, work: bytes, numbers: Sequence[int]) -> list[bytes]:
         if len(self._threads) <= FAN_IN:
             keys = {at: [part.key for part in held] for at, held in self._held(numbers).items()}
-            with suppress(OSError):
+            with suppress(OSError, ValueError):  # a worker is lost, or takes only tasks
                 answers = self._client.run(_answer, work, keys)
                 if all(answers.get(worker) for worker in keys):
                     return [answers[worker] for worker in keys]
@@ -142,8 +143,8 @@ def _load(loader: bytes) -> Any:
     return pickle.loads(loader)()
 
 
-def _keep(read: Callable[[Any, int], Any], part: Any, number: int) -> _Kept:
-    return _Kept(read(part, number), sizeof(part))
+def _keep(read: bytes, part: Any, number: int) -> _Kept:
+    return _Kept(pickle.loads(read)(part, number), sizeof(part))
 
 
 def _change(extra: bytes, kept: _Kept, work: bytes) -> _Kept:
