@@ -76,6 +76,9 @@ CASES: dict[str, Callable[[], Race]] = {
     "Logistic, frame of 300,000 rows, 50,000 levels": lambda: _with_levels(
         LOGISTIC(), 300_000, (50_000, 30), 2
     ),
+    "Logistic, words hashed into 5,000 × 1 million": lambda: fitting(
+        LOGISTIC(), words(5000, 2**20, 40), 2
+    ),
     "Softmax, 20,000 × 40, 100 classes": lambda: fitting(LOGISTIC(), gaussian(20_000, 40), 100),
     "Softmax, words 10,000 × 30,000, 20 classes": lambda: fitting(
         LOGISTIC(C=10), words(10_000, 30_000, 40), 20

@@ -6,8 +6,10 @@ import pytest
 import scipy.sparse as sp
 import statsmodels.api as sm
 from oracles import minimise
-from samples import base, untidy_csr, wide_indices
+from samples import base, sample, untidy_csr, wide_indices
+from sklearn.base import clone
 from sklearn.datasets import load_iris
+from sklearn.metrics import accuracy_score, make_scorer
 
 import truefit as tf
 
@@ -144,3 +146,34 @@ def test_a_penalty_makes_such_a_column_negligible():
     X = np.random.default_rng(0).standard_normal((50, 2))
     model = tf.Ridge(standardize=[True, False]).fit(X * [1, 1e-200], X[:, 0])
     assert model.coef_[0] == pytest.approx(50 / 51)
+
+
+@pytest.mark.parametrize(
+    ("model", "classes"),
+    [
+        (tf.Ridge(), 0),
+        (tf.Lasso(0.01, standardize=True), 0),
+        (tf.HuberRegressor(alpha=1), 0),
+        (tf.LogisticRegression(fit_intercept=False), 3),
+        (tf.LinearSVC(class_weight="balanced"), 3),
+        (tf.RidgeCV(5), 0),
+        (tf.LassoCV(alphas=5, scoring="r2"), 0),
+        (tf.LogisticRegressionCV(Cs=4, class_weight="balanced"), 2),
+        (tf.LogisticRegressionCV(Cs=4, scoring=make_scorer(accuracy_score)), 2),
+    ],
+)
+def test_empty_columns_among_hashed_features_change_nothing(model, classes):
+    X, y = sample(0, 80, 12, classes)
+    places = np.sort(np.random.default_rng(0).choice(5000, 12, replace=False))
+    hashed = np.zeros((80, 5000))
+    hashed[:, places] = X
+    few, many = clone(model).fit(X, y), clone(model).fit(sp.csr_array(hashed), y)
+    assert many.coef_[..., places] == pytest.approx(few.coef_, abs=1e-3)
+    assert np.count_nonzero(many.coef_) == np.count_nonzero(few.coef_)
+    assert many.intercept_ == pytest.approx(few.intercept_, abs=1e-3)
+    if hasattr(model, "cv"):
+        assert many.curve_.mean == pytest.approx(few.curve_.mean, rel=1e-3)
+        assert many.path_.coefs[..., places] == pytest.approx(few.path_.coefs, abs=1e-2)
+    elif not isinstance(model, tf.HuberRegressor):
+        paths = [tf.fit_path(model, rows, y, grid=4) for rows in (X, sp.csr_array(hashed))]
+        assert paths[1].coefs[..., places] == pytest.approx(paths[0].coefs, abs=1e-2)

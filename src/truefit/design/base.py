@@ -26,6 +26,7 @@ class Design(ABC):
     dense = False  # whether BLAS does the products
     copies = False  # whether a product works on a converted copy of its rows
     on_host = True  # whether its vectors over the rows are NumPy's
+    occupied: Array | None = None  # the columns with any entry, if most are known to have none
 
     @property
     def shift(self) -> Array:

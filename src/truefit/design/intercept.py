@@ -19,6 +19,11 @@ class WithIntercept(Design):
     def copies(self) -> bool:  # type: ignore[override]
         return self.features.copies
 
+    @property
+    def occupied(self) -> Array | None:  # type: ignore[override]
+        some = self.features.occupied
+        return None if some is None else np.append(some, self.shape[1] - 1)
+
     @cached_property
     def shift(self) -> Array:
         shift = np.zeros(self.shape[1])

@@ -89,14 +89,16 @@ class Sparse(Scattered):
         if matrix.shape[1] >= 2**31:
             raise InputError(f"X has {matrix.shape[1]:,} columns; the limit is {2**31 - 1:,}.")
         design = cls.of(matrix.tocsr())
-        repeats = products.audit(design.layout, np.zeros(design.shape[1], np.uint32))
+        repeats = products.audit(design.layout, seen := np.zeros(design.shape[1], np.uint32))
         if repeats < 0:
             raise InputError("X is a malformed sparse matrix: an index is out of range.")
-        if not repeats:
-            return design
-        summed = design.tocsr().copy()
-        summed.sum_duplicates()
-        return cls.of(summed)
+        if repeats:
+            summed = design.tocsr().copy()
+            summed.sum_duplicates()
+            design = cls.of(summed)
+        if 0 < np.count_nonzero(seen) < len(seen) / 2 - 1000:  # as among hashed features
+            design.occupied = np.flatnonzero(seen > 0)
+        return design
 
     @property
     def layout(self) -> SparseRows:

@@ -39,18 +39,24 @@ class Path:
 
     @classmethod
     def of(
-        cls, template: LinearModel, data: Data, strengths: Array, stretches: list[Stretch]
+        cls,
+        template: LinearModel,
+        data: Data,
+        places: Array | None,
+        strengths: Array,
+        stretches: list[Stretch],
     ) -> "Path":
+        """`places` are those of the data's columns among the model's, if it has only some."""
         everything = np.arange(data.width)
-        places = [everything if part.columns is None else part.columns for part in stretches]
+        own = [everything if part.columns is None else part.columns for part in stretches]
         used = np.zeros(data.width, bool)
         used[-1] = data.intercept
-        for part, place in zip(stretches, places, strict=True):
+        for part, place in zip(stretches, own, strict=True):
             used[place] |= part.coefs.any(axis=(0, 1))
         columns, position = np.flatnonzero(used), np.cumsum(used) - 1
         values = np.zeros((len(strengths), stretches[0].coefs.shape[1], len(columns)))
         first = 0
-        for part, place in zip(stretches, places, strict=True):
+        for part, place in zip(stretches, own, strict=True):
             kept = used[place]
             values[first : first + len(part.coefs), :, position[place[kept]]] = part.coefs[
                 ..., kept
@@ -61,7 +67,11 @@ class Path:
         with np.errstate(divide="ignore"):
             grid = 1 / strengths if template._strength_name == "C" else strengths
         certificates = [certificate for part in stretches for certificate in part.certificates]
-        return cls(template, grid, columns, values, np.sqrt(data.variances[columns]), certificates)
+        spreads, columns = (
+            np.sqrt(data.variances[columns]),
+            columns if places is None else places[columns],
+        )
+        return cls(template, grid, columns, values, spreads, certificates)
 
     def __len__(self) -> int:
         return len(self.grid)
@@ -153,10 +163,12 @@ def fit_path(
     strengths = inputs.read_grid(f"{model._strength_name} in grid", grid)
     with model._reading(X, y, sample_weight) as (data, loss):
         problem = model._problem(data, loss, 1.0)
+        if (columns := problem.needed_columns) is not None:
+            problem = problem.columns(columns)
         if isinstance(strengths, int):
             strengths = automatic_grid(problem, strengths, inputs.read_number("eps", eps, 1e-16, 1))
         stretches = list(follow(problem, strengths, model._goal(), Hints()))
-        path = Path.of(model, data, strengths, stretches)
+        path = Path.of(model, problem.data, columns, strengths, stretches)
     if failed := [one for one in path.certificates if not one.converged]:
         model._warn(f"{len(failed)} of {len(path)} points are {failed[-1]}. {WEAK_END}")
     return path

@@ -4,11 +4,13 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from truefit.arrays import Array
 from truefit.errors import InputError
 from truefit.estimators.linear import LinearModel
 from truefit.estimators.path import WEAK_END, Curve, Path
 from truefit.estimators.reading import inputs
 from truefit.estimators.reading.partitions import ChunkReader
+from truefit.estimators.reading.penalty import PenaltyShape
 from truefit.estimators.reading.scorers import read_scoring
 from truefit.losses import Loss
 from truefit.problem import Data, NormalEquations, Problem
@@ -25,6 +27,7 @@ class Candidate(NamedTuple):
     problem: Problem
     validated: Validated
     sums: NormalEquations | None
+    columns: Array | None  # those of the problem, if it has only some
 
 
 class Tuned(LinearModel):
@@ -50,13 +53,26 @@ class Tuned(LinearModel):
 
             def validate(template: LinearModel) -> Candidate:
                 shape = template._penalty_shape(data)
-                validator = Validator(data, loss, shape, folds, scoring, scored, self._goal())
+                columns = self._needed_columns(data, loss, shape)
+                rows, judged = data, scored
+                if columns is not None:
+                    rows = data.columns(columns)
+                    judged = rows.reweighted(scored.weights)
+                    shape = shape.columns(columns[: rows.features.shape[1]])
+                validator = Validator(rows, loss, shape, folds, scoring, judged, self._goal())
                 validated = search(validator, grid, depth)
-                return Candidate(template, validator.problem, validated, validator.sums)
+                return Candidate(template, validator.problem, validated, validator.sums, columns)
 
             winner = max(map(validate, templates), key=_best_score)
-            self._keep(data, self._conclude(winner, rule, scoring.name))
+            found, columns = self._conclude(winner, rule, scoring.name), winner.columns
+            self._keep(data, found if columns is None else found.spread(columns, data.width))
         return self
+
+    def _needed_columns(self, data: Data, loss: Loss, shape: PenaltyShape) -> Array | None:
+        """A scorer that is given whole models needs them all."""
+        if data.design.occupied is None or callable(self.scoring):
+            return None
+        return Problem(data, loss, shape(data)).needed_columns
 
     def _templates(self) -> list[LinearModel]:
         """A plain estimator for each setting that is searched, besides the strength."""
@@ -117,13 +133,13 @@ class Tuned(LinearModel):
         return False
 
     def _conclude(self, winner: Candidate, rule: str, scoring: str) -> Solution:
-        template, problem, validated, sums = winner
+        template, problem, validated, sums, columns = winner
         if not validated.worst.converged:
             self._warn(f"Some fits along the path are {validated.worst}. {WEAK_END}")
         best, one_se = choose(validated.estimate)
         chosen = best if rule == "best" else one_se
         self.path_ = path = Path.of(
-            template, problem.data, validated.strengths, validated.stretches
+            template, problem.data, columns, validated.strengths, validated.stretches
         )
         self.curve_ = Curve(
             path.parameter,

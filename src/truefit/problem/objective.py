@@ -176,6 +176,14 @@ class Problem:
         subset = Problem(self.data.columns(index), self.loss, self.penalty.columns(index))
         return self._sharing_null_model(subset)
 
+    @property
+    def needed_columns(self) -> Array | None:
+        """If most columns are empty, and the penalty then holds them at zero, the others."""
+        if (occupied := self.data.design.occupied) is None or self.penalty.bounds:
+            return None
+        free = self.penalty.free
+        return occupied if np.count_nonzero(free) == np.count_nonzero(free[occupied]) else None
+
     def part(self, at: int) -> "Problem":
         """The independent problem of one output, for a loss that splits."""
         loss = self.loss.part(at, self.data.digest.y[..., :1]).loss

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import numpy as np
+
 from truefit import progress
 from truefit.arrays import Array
 from truefit.certificate import DUALITY_GAP, Certificate
@@ -63,6 +65,13 @@ class Solution:
     remains: Remains | None = None
     sums: NormalEquations | None = None  # if they hold all that the rows say
     by: object = None  # the solver that finished, if another had to hand over
+
+    def spread(self, columns: Array, width: int) -> "Solution":
+        """From those columns to all of them, with zeros for the rest."""
+        coef = np.zeros((len(self.coef), width))
+        coef[:, columns] = self.coef
+        separating = columns[self.separating].tolist()
+        return Solution(coef, self.certificate, self.dual, separating=separating)
 
 
 Solver = Callable[[Problem, Array | None, Goal], Solution]  # one method, from a start

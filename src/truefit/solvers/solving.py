@@ -21,6 +21,9 @@ from truefit.solvers.smooth.sampling import from_a_sample, sample_size
 
 def solve(problem: Problem, goal: Goal, start: Array | None = None) -> Solution:
     """The first certified solution, or failing that the nearest."""
+    if (columns := problem.needed_columns) is not None:
+        found = solve(problem.columns(columns), goal, None if start is None else start[:, columns])
+        return found.spread(columns, problem.data.width)
     if problem.loss.free_scale:
         return with_free_scale(solve, problem, start, goal)
     chain = solvers_for(problem, goal, solve)

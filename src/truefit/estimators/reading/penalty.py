@@ -1,7 +1,7 @@
 """From an estimator's parameters to a penalty."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
 
@@ -54,6 +54,10 @@ class PenaltyShape:
         """The columns, if there are any, that no small units would make negligible."""
         columns = self.standardized | (self.factors == 0)
         return columns if columns.any() else None
+
+    def columns(self, index: Array) -> "PenaltyShape":
+        """For a shape without bounds."""
+        return replace(self, factors=self.factors[index], standardized=self.standardized[index])
 
     def __call__(self, data: Data) -> Penalty:
         """The penalty of strength one for these rows."""

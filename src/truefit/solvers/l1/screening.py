@@ -28,10 +28,8 @@ def worth_screening(problem: Problem) -> bool:
 
 def screened(problem: Problem, start: Array | None, goal: Goal) -> Solution:
     ((columns, (found,)),) = screened_path(problem, [1.0], start, goal)
-    coef = np.zeros(problem.shape)
-    coef[:, columns] = found.coef
     certificate = replace(found.certificate, method=f"{found.certificate.method} with screening")
-    return Solution(coef, certificate, found.dual, separating=columns[found.separating].tolist())
+    return replace(found, certificate=certificate).spread(columns, problem.data.width)
 
 
 def screened_path(
