@@ -18,7 +18,7 @@ from truefit.kernels.lanes import (
     spread_double,
     store,
 )
-from truefit.kernels.layouts import Rows, entry, span
+from truefit.kernels.layouts import Rows, span
 from truefit.kernels.order import fetch
 from truefit.kernels.rules import LOGISTIC, RowRule, evaluate, evaluate_jointly
 from truefit.kernels.weights import (
@@ -190,18 +190,3 @@ def _count(factors: Array, outputs: Array, width: int) -> None:
         store(factors, (SUMMED, at), add(load(factors, (SUMMED, at)), load(factors, (SHRUNK, at))))
     for k in range(width):
         outputs[THEIR_SUMS, k] += outputs[INTERCEPTS, k]
-
-
-@bare_kernel
-def measure(rows: Rows, order: Array, shift: Array, sizes: Array) -> None:
-    """For each column, add up the stored entries less their `shift`: how many are not zero, their
-    squares, their sum, and how many there are."""
-    for row in order:
-        start, stop = span(rows, row)
-        for at in range(start, stop):
-            column, value = entry(rows, row, at)
-            value -= shift[column]
-            sizes[0, column] += value != 0
-            sizes[1, column] += value * value
-            sizes[2, column] += value
-            sizes[3, column] += 1

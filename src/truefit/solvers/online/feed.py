@@ -41,7 +41,7 @@ class Feed:
         self.design, self.by = design, frozen(shift)
         self._entries, self.shift = max(1.0, design.row_entries), None
         if not design.dense:
-            columns = np.flatnonzero(shift)
+            columns = np.flatnonzero(shift != 0)
             slot = np.full(len(shift) if len(columns) else 0, -1, np.int32)
             slot[columns] = np.arange(len(columns))
             self.shift = Shift(columns.astype(np.uint32), shift[columns], slot)

@@ -11,7 +11,7 @@ import numpy as np
 from truefit import threads
 from truefit.arrays import Array, frozen
 from truefit.design import Design
-from truefit.kernels import descent
+from truefit.kernels import column_sizes
 from truefit.solvers.online.feed import PIECE_ENTRIES, Feed
 
 SAMPLE_ROWS = 101
@@ -47,12 +47,12 @@ def medians(design: Design, rows: Array) -> Array:
 def measure(feed: Feed, rows: Array) -> Array:
     """For each shifted column, how many of these rows are not zero, their squares and their sum."""
     shift = frozen(np.zeros_like(feed.by)) if feed.shift is None else feed.by  # dense rows have it
-    moved = np.flatnonzero(shift)
+    moved = np.flatnonzero(shift != 0)
 
     def share(part: Array) -> Array:
         sizes = np.zeros((4, len(shift)))
         for layout, order, _ in feed.pieces(part):
-            descent.measure(layout, order, shift, sizes)
+            column_sizes.measure(layout, order, shift, sizes)
         if len(moved):  # the zeros that are not stored are shifted too
             zeros, by = len(part) - sizes[3, moved], shift[moved]
             sizes[:3, moved] += zeros, zeros * by**2, -zeros * by
@@ -69,30 +69,18 @@ def shared_size(sizes: Array, rows: float, floor: float) -> float:
 
     Such columns all have about the penalty's curvature, so they are best served by one ease.
     """
-    counts, squares, _ = sizes
-    ruled = (squares < 10 * floor * rows) & (20 * counts < rows)
-    entries, total = counts @ ruled, squares @ ruled
+    entries, total, everything = column_sizes.small_totals(sizes, rows / 20, 10 * floor * rows)
     felt = 40 * floor * rows > total / rows  # within the passes of a fit
-    return float(total / entries) if felt and 3 * entries > counts.sum() else 0.0
+    return float(total / entries) if felt and 3 * entries > everything else 0.0
 
 
 def eases(sizes: Array, rows: float, floor: float, shared: float) -> tuple[Array, Array, Array]:
-    """Each column's ease and its group, and each group's ease.
+    """Each column's ease, with room for the intercept's, its group, and each group's ease.
 
     With an L2 penalty, eases are rounded to powers of four, so that few groups shrink alike.
     """
-    counts, squares, _ = sizes
-    typical = np.divide(squares, counts, out=np.ones(len(counts)), where=squares > 1e-280)
-    if not floor:
-        return 1 / typical, np.zeros(len(counts), np.uint32), np.ones(1)
-    if shared:  # by all but the columns that would then add more to a row's reach than a word does
-        typical = np.maximum(shared, squares / rows)
-    typical += floor
-    powers = (typical.view(np.int64) + (2 << 52)) >> 53  # half the exponent, which is biased
-    present = np.bincount(powers) > 0
-    group = (np.cumsum(present) - 1).astype(np.uint32).take(powers)
-    levels = np.ldexp(1.0, 2 * (512 - np.flatnonzero(present)))
-    return levels.take(group), group, levels
+    ease, group = np.zeros(sizes.shape[1] + 1), np.empty(sizes.shape[1], np.uint32)
+    return ease, group, column_sizes.set_eases(sizes, rows, floor, shared, ease, group)
 
 
 def top_curvature(design: Design, rows: Array, shift: Array, ease: Array) -> float:

@@ -55,7 +55,8 @@ class OnlineState:
     def recentre(self) -> bool:
         """Shift to its mean each column that a stream has carried far from its first median."""
         rows, (_, squares, sums) = self.totals[0], self.sizes
-        far = np.flatnonzero(sums * (sums / rows) > FAR * squares)
+        full = np.flatnonzero(self.sizes[0] > FAR * rows)  # no other's mean can be so large
+        far = full[sums[full] * (sums[full] / rows) > FAR * squares[full]]
         means = sums[far] / rows
         self.shift[far] += means
         for part in (self.weights, self.sums) if self.sums.size else (self.weights,):

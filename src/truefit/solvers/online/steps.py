@@ -94,15 +94,15 @@ class StepChoice:
         if plan.rescale:
             ease, group, levels = scaling.eases(state.sizes, self._rows, self._floor, self._shared)
         else:
-            ease, group, levels = np.ones(width), np.zeros(width, np.uint32), np.ones(1)
+            ease, group, levels = np.ones(width + 1), np.zeros(width, np.uint32), np.ones(1)
         if dense and len(levels) > 1:
-            group, levels = np.arange(width, dtype=np.uint32), ease
-        reach = float(ease @ state.sizes[1]) / self._rows
+            group, levels = np.arange(width, dtype=np.uint32), ease[:-1]
+        reach = float(ease[:-1] @ state.sizes[1]) / self._rows
         # Steps that suit the penalty's slight curvature would shake the intercept.
         own = 1 + INTERCEPT_SHARE / (4 if self._shared else 1) * reach * plan.rescale
         by_group = bool(plan.l2) or not plan.rescale
         plain = not (plan.rescale or plan.first is None or state.shift.any())
-        ease = np.append(ease, own * plan.intercept)
+        ease[-1] = own * plan.intercept
         return Eases(ease, group, levels, plan.l2, by_group, plain), reach + own
 
     def _share(self, design: Design, rows: Array, batch: int, eases: Eases, reach: float) -> float:
