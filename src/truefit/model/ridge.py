@@ -33,6 +33,7 @@ _DEPTH = 1e-3
 _SURPRISES = 0.5  # rows, like any other but of a class drawn at random, that validation adds
 _LEFT_OUT_WORK = {False: 1e9, True: 1e7}  # rows × weights², up to which that beats folds
 _SHARED_ENTRIES = 100_000  # below which threads would only wait for each other's Python
+_FACTORED = 2000  # features, beyond which most are levels or words, and a factor is too bulky
 _WIDE = 1000  # weights and rows, from which a whole path costs far more than it is worth
 _WIDE_VALIDATION_ROWS = 600
 _PATH_CELLS = 2_000_000  # rows × weights, from which that is so for classes anyway
@@ -77,7 +78,7 @@ class Ridged(Learner):
         penalty = _penalty(recipe, data).scaled(self._strength(recipe.strength or 1.0))
         if isinstance(near, Predictor):
             start = data.shifted(np.vstack([start_from(near, recipe.terms), near.intercept]).T)
-        curved = recipe.factors is not None
+        curved = recipe.factors is not None and data.width <= _FACTORED
         found = solve(Problem(data, loss, penalty), Goal(**goal, overlapping=curved), start)
         raw = data.raw(found.coef) if found.raw is None else found.raw
         return Fit(_predictor(recipe.terms, raw), found.certificate)
