@@ -78,7 +78,7 @@ TABLES = {
     "prostate": Dataset(_csv("esl/prostate.csv"), "lpsa", False, ("id", "train")),
 }
 
-# No setting of truefit was chosen with these.
+# These served only to check the search for curves.
 FRESH_TABLES = {
     "breast cancer": Dataset(
         lambda: datasets.load_breast_cancer(as_frame=True).frame, "target", True
