@@ -143,3 +143,14 @@ def test_sweeps_of_counts_reach_what_a_matrix_does(kind, intercept, overlap, mon
     ]
     assert swept.certificate_.converged
     assert values[0] == pytest.approx(values[1], rel=2e-9)
+
+
+def test_several_targets_are_each_their_own_lasso():
+    X, y = sample(7, 300, 180)
+    Y, weights = np.c_[y, X[:, 0] + 1e6, np.full(300, 2.0)], np.arange(300) % 3
+    together = tf.Lasso(0.02).fit(X, Y, weights)
+    assert together.certificate_.converged
+    for at, target in enumerate(Y.T):
+        alone = tf.Lasso(0.02).fit(X, target, weights)
+        assert together.coef_[at] == pytest.approx(alone.coef_, abs=1e-6)
+        assert together.intercept_[at] == pytest.approx(alone.intercept_, abs=1e-6)

@@ -6,12 +6,12 @@ import pytest
 from truefit.design import Dense, WithIntercept
 
 
-@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64, np.int64])
 @pytest.mark.parametrize(("rows", "columns"), [(1701, 41), (1025, 64), (131, 517)])
 @pytest.mark.parametrize("count", [1, 3, 5, 11, 20])
 def test_a_stack_of_vectors_loses_nothing_to_a_far_origin(dtype, rows, columns, count):
     random = np.random.default_rng(count)
-    near, origin = random.integers(-9, 9, (rows, columns)) * 1.0, 2.0**22
+    near, origin = random.integers(-9, 9, (rows, columns)) * 1.0, -(2.0**22)
     design = Dense((near + origin).astype(dtype), np.full(columns, origin))
     coef, residuals = random.normal(size=(count, columns)), random.normal(size=(count, rows))
     np.testing.assert_allclose(design.matvec(coef), coef @ near.T, atol=1e-11)

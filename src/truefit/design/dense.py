@@ -18,6 +18,7 @@ THIN = 160  # columns, up to which our own loop forms X'X faster than BLAS does
 WIDEST, ROUGH = (1200, 400) if kernels.WIDE else (THIN, THIN)
 
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
+_WHOLE = (np.dtype(np.uint8), np.dtype(np.int64))  # read in place where that repays compiling
 _NO_WEIGHTS, _NO_BORDER = frozen(np.empty(0)), frozen(np.empty((0, 0)))
 
 
@@ -86,11 +87,11 @@ class Dense(Design):
         if order > THIN and (order > (ROUGH if rough else WIDEST) or not self._as_rows):
             return None
         values, shift = self.values, self.shift
-        if not isinstance(values, np.ndarray) or values.dtype not in _FLOATS:
+        if not self._readable:
             values, shift = self._shifted, np.zeros(len(shift))
         out = np.empty((order, order))
         kernels.bordered(
-            frozen(values),
+            frozen(np.asarray(values)),
             shift,
             _NO_WEIGHTS if weights is None else plain(weights),
             _NO_BORDER if border is None else plain(border),
@@ -181,12 +182,15 @@ class Dense(Design):
         )
 
     @property
+    def _readable(self) -> bool:
+        """Whether our loops can read the values where they lie."""
+        if not isinstance(values := self.values, np.ndarray):
+            return False
+        return values.dtype in _FLOATS or (values.dtype in _WHOLE and values.size > 2**16)
+
+    @property
     def _as_rows(self) -> bool:
-        """Whether the values are floats, stored row by row."""
-        values = self.values
-        return (
-            isinstance(values, np.ndarray) and values.flags.c_contiguous and values.dtype in _FLOATS
-        )
+        return self._readable and np.asarray(self.values).flags.c_contiguous
 
     @cached_property
     def _by_row(self) -> Array | None:

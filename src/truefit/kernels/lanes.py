@@ -88,7 +88,7 @@ def store_some(_: Any, array: Any, position: Any, left: Any, value: Any) -> Any:
 
 @intrinsic
 def load_double(_: Any, array: Any, position: Any, left: Any) -> Any:
-    """From an unpadded row of floats or bytes that has so many `left`, with zeros beyond them."""
+    """From an unpadded row of numbers that has so many `left`, with zeros beyond them."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         stored = ir.VectorType(context.get_data_type(array.dtype), LANES)
@@ -101,7 +101,9 @@ def load_double(_: Any, array: Any, position: Any, left: Any) -> Any:
             with otherwise:
                 given = [address, _INT(1), _mask(builder, arguments[2]), stored(None)]
                 builder.store(_masked(builder, "load", stored, stored, given), found)
-        widen = builder.fpext if isinstance(array.dtype, types.Float) else builder.uitofp
+        widen = builder.fpext
+        if isinstance(array.dtype, types.Integer):
+            widen = builder.sitofp if array.dtype.signed else builder.uitofp
         return widen(builder.load(found), signature.return_type.vector)
 
     return _Lanes(types.float64)(array, _position(array), types.intp), emit

@@ -34,6 +34,10 @@ class NormalEquations(NamedTuple):
         gram, slope, losses = (a + b for a, b in zip(self[:3], other.at(self.constant)))  # noqa: B905
         return type(self)(gram, slope, losses, self.constant)
 
+    def target(self, at: int) -> Self:
+        one = slice(at, at + 1)
+        return type(self)(self.gram, self.slope[one], self.losses[one], self.constant[one])
+
     def columns(self, index: Array) -> Self:
         return self._replace(gram=self.gram[np.ix_(index, index)], slope=self.slope[:, index])
 

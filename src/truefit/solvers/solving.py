@@ -12,6 +12,7 @@ from truefit.problem.duality import after_step, least_squares_gaps
 from truefit.solvers.choose import SHARE_A_FACTOR, solvers_for
 from truefit.solvers.factor import free_step
 from truefit.solvers.free_scale import with_free_scale
+from truefit.solvers.l1.lasso_run import lasso_run, suits_a_run
 from truefit.solvers.margins.choose import margin_solvers, quicker_in_turn
 from truefit.solvers.margins.multipliers import approach
 from truefit.solvers.result import Goal, Solution
@@ -51,8 +52,16 @@ def solve(problem: Problem, goal: Goal, start: Array | None = None) -> Solution:
 
 
 def _part_by_part(problem: Problem, goal: Goal, start: Array | None) -> Solution:
+    data, sums = problem.data, None
+    tall = data.width <= min(data.rows, 300 * problem.loss.outputs) and not goal.max_iter
+    if tall and suits_a_run(problem, [1.0, 1.0]):  # the targets share one X'X, as a path does
+        sums = problem.normal_equations()
+
     def solve_part(at: int) -> Solution:
-        return solve(problem.part(at), goal, None if start is None else start[[at]])
+        near = None if start is None else start[[at]]
+        if sums:
+            return lasso_run(problem.part(at), [1.0], near, goal, sums.target(at))[0]
+        return solve(problem.part(at), goal, near)
 
     outputs = range(problem.loss.outputs)
     if quicker_in_turn(problem):

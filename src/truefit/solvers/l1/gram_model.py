@@ -54,16 +54,23 @@ class GramModel:
             self._support = self._factor(terms, coef)
 
     def follow(
-        self, terms: Terms, strengths: Array, floor: Array, coef: Array, slope: Array
+        self, terms: Terms, strengths: Array, floor: Array, coef: Array, slope: Array, gap: float
     ) -> Array:
-        """The minimum at each multiple of `terms`. The error allowed is never below `floor`."""
+        """The minimum at each multiple of `terms`. The error allowed is never below `floor`, nor
+        below what an L2 term turns into that relative `gap`."""
         coefs, done = np.empty((len(strengths), len(coef))), 0
-        steady = len(strengths) > 1 and not terms.l2.any()  # so one factor serves every strength
+        l1, l2, lower, upper, allowed = terms
+        steady = len(strengths) > 1 and not l2.any()  # so one factor serves every strength
         while done < len(strengths):
-            l1, l2, lower, upper, allowed = terms
-            one = strengths[done]
-            scaled = Terms(one * l1, one * l2, lower, upper, one * allowed + floor)
-            self.minimise(scaled, coef, slope)
+            one, least = strengths[done], floor
+            if gap and not steady:
+                if done > 1:
+                    self._carry_on(terms, coefs[done - 2], coef, slope)
+                size = np.abs(coef) @ l1 + 0.5 * np.square(coef) @ l2  # no more than the objective
+                least = floor + one * np.sqrt(gap * size / (1 + np.count_nonzero(coef)) * l2)
+            self.minimise(
+                Terms(one * l1, one * l2, lower, upper, one * allowed + least), coef, slope
+            )
             coefs[done], done = coef, done + 1
             if steady and (support := self._support or self._factor(terms, coef)):
                 self._support, rest = support, strengths[done:]
@@ -71,6 +78,13 @@ class GramModel:
                     self._gram, terms, rest, floor, support, coef, slope, coefs[done:]
                 )
         return coefs
+
+    def _carry_on(self, terms: Terms, before: Array, coef: Array, slope: Array) -> None:
+        """Repeat the last move along the path, short of any change of sign."""
+        ahead = np.clip(2 * coef - before, terms.lower, terms.upper)
+        move = np.where(ahead * coef > 0, ahead - coef, 0.0)
+        slope += move @ self._gram
+        coef += move
 
     def _lift(self, l2: Array) -> Array:
         return l2 + LIFT * self.bend

@@ -26,6 +26,8 @@ def suits_a_run(problem: Problem, strengths: Sequence[float] | Array) -> bool:
     data = problem.data
     if len(strengths) > 1:
         few = data.width <= (WIDEST if data.design.dense else WIDEST // 2)
+        if problem.penalty.l2.any():  # far more columns than rows may then be in use
+            few &= data.width <= max(800, 3 * data.rows)
     else:  # with no path to share the matrix, sweeps of the columns may be cheaper
         few = data.width <= max(FEW, min(data.rows / 2, (data.entries / 2) ** 0.5, WIDEST))
     return (
@@ -55,9 +57,11 @@ def lasso_run(
     slope = sums.slope[0] + coef @ sums.gram - sums.constant[0] * sums.gram[-1]
     rounding = 0.1 * DUAL_ROUNDING * np.sqrt(2 * sums.losses[0] * model.bend)
     allowed = 0.01 * min(goal.tol, 1e-6) * l1
-    if goal.hurry and goal.tol > 1e-6:  # under an L2 term, the gap is the square of the error
-        allowed = 0.1 * min(goal.tol, 1e-4) ** np.where(l2 > 0, 0.5, 1) * l1
-    coefs = model.follow(Terms(l1, l2, lower, upper, allowed), strengths, rounding, coef, slope)
+    if goal.hurry and goal.tol > 1e-6:
+        allowed = 0.1 * min(goal.tol, 1e-4) * l1
+    gap = 0.3 * min(goal.tol, 1e-4) * (goal.hurry and len(coef) > FEW)
+    terms = Terms(l1, l2, lower, upper, allowed)
+    coefs = model.follow(terms, strengths, rounding, coef, slope, gap)
     gaps, duals = least_squares_gaps(problem, strengths, coefs, goal.keep_dual, sums)
     found = []
     for at, gap in enumerate(gaps.tolist()):
