@@ -38,9 +38,12 @@ class WithIntercept(Design):
         return self.features.beside(values)
 
     def matvec(self, coef: Array) -> Array:
+        # Every solver starts with the intercept alone. A few entries rule that out for most calls.
         if (
-            self.on_host and not (self.shape[1] > 1 and coef[0, 0]) and not coef[:, :-1].any()
-        ):  # where every solver starts
+            self.on_host
+            and not coef[0, : -1 : 1 + self.shape[1] // 64].any()
+            and not coef[:, :-1].any()
+        ):
             return np.repeat(coef[:, -1:], self.shape[0], axis=1)
         scores = self.features.matvec(coef[:, :-1])
         scores += coef[:, -1:]

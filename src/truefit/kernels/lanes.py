@@ -103,7 +103,7 @@ def load_double(_: Any, array: Any, position: Any, left: Any) -> Any:
                 builder.store(_masked(builder, "load", stored, stored, given), found)
         widen = builder.fpext
         if isinstance(array.dtype, types.Integer):
-            widen = builder.sitofp if array.dtype.signed else builder.uitofp
+            widen = builder.sitofp if array.dtype in types.signed_domain else builder.uitofp
         return widen(builder.load(found), signature.return_type.vector)
 
     return _Lanes(types.float64)(array, _position(array), types.intp), emit

@@ -14,7 +14,7 @@ from scipy.linalg import lapack, solve_triangular
 
 from truefit import threads
 from truefit.arrays import EPSILON, Array, add_to_diagonal
-from truefit.kernels import scaling
+from truefit.kernels import diagonal as kernels
 from truefit.problem import Hessian, NotFinite
 
 Probe = Callable[[Array], tuple[Array, Array]]  # S → SH and SHS'
@@ -144,7 +144,7 @@ def _cholesky(
 
     def scaled() -> Array:
         out = np.zeros((len(live), len(live)))
-        scaling.to_unit_diagonal(np.ascontiguousarray(matrix), live, scale, out)
+        kernels.to_unit_diagonal(np.ascontiguousarray(matrix), live, scale, out)
         return out.T
 
     with threads.lend_to_blas(len(live)):
@@ -181,7 +181,7 @@ def factorise(hessian: Hessian, matrix: Array | None = None) -> Factor:
     problem = hessian.problem
     matrix = np.ascontiguousarray(hessian.of_loss() if matrix is None else matrix)
     data, outputs, sizes = problem.data, problem.loss.outputs, np.empty(len(matrix))
-    if not scaling.penalise(matrix, problem.penalty.l2, data.design.shift, data.intercept, sizes):
+    if not kernels.penalise(matrix, problem.penalty.l2, data.design.shift, data.intercept, sizes):
         raise NotFinite
     gauge = _fix_gauge(matrix, outputs) if problem.loss.shift_invariant else None
 
