@@ -109,3 +109,14 @@ def test_correlated_columns_are_handed_over_to_a_factor():
     found = solve(problem, Goal())
     assert found.certificate.method == "Newton-CG, then Newton"
     assert found.coef == pytest.approx(newton(problem, None, Goal()).coef, abs=1e-5)
+
+
+def test_an_unpenalised_softmax_too_large_for_a_factor_is_still_certified(monkeypatch):
+    X, y = sample(5, 20_000, 40, 3)
+    problem = pose("softmax", X, y, None, np.zeros(40), True)
+    exact = newton(problem, None, Goal())
+    monkeypatch.setattr("truefit.solvers.costs.LARGEST_MATRIX", 100)
+    found = solve(problem, Goal())
+    assert found.certificate.converged
+    assert found.certificate.method == "preconditioned L-BFGS, then Newton-CG"
+    assert found.coef == pytest.approx(exact.coef, abs=1e-3)

@@ -83,6 +83,7 @@ class KernelModel(Estimator):
 
     def _keep_support(self, design: Design, machine: Machine) -> None:
         self.support_, self.dual_coef_, self.intercept_ = machine[:3]
+        self.dual_coef_ = np.ascontiguousarray(self.dual_coef_)  # as a saved model's, to sum alike
         self.n_iter_ = machine.certificate.iterations
         if self.kernel == "precomputed":
             self.support_vectors_: Any = np.empty((0, 0))

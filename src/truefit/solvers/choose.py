@@ -94,13 +94,15 @@ def _either(
     # With no penalty, only a factor finds aliased columns, separation and the shortest solution.
     if problem.unpenalised or problem.loss.stiffness:
         if _is_cheap(costs, cost / (30 if problem.unpenalised else 1)):
-            return exact if problem.loss.probabilistic else [*exact, newton_cg]
+            factored = problem.loss.probabilistic and exact[-1] is not lbfgs
+            return exact if factored else [*exact, newton_cg]
         return [newton_cg, *exact]  # `margin_solvers` has tried the dual already
     # Dense columns are often so correlated that iterating would be wasted.
     passes = (200 if problem.loss.quadratic else 70) if costs.dense else 40
     if cost < max(AT_ONCE, (1000 if goal.overlapping else passes) * costs.one_pass):
         return [*exact, newton_cg]
-    iterative = [partial(newton_cg, patience=cost / costs.one_pass / (3 if goal.hurry else 1))]
+    patience = cost / costs.one_pass / (3 if goal.hurry else 1)
+    iterative: list[Solver] = [partial(newton_cg, patience=patience)]
     # Along a path, a near start is worth more to Newton's method, unless its vectors are far
     # longer than the dual's.
     wide = costs.width / costs.rows
@@ -108,7 +110,7 @@ def _either(
         iterative.insert(0, partial(dual_descent, patience=12 + 4 * wide))
     if goal.aim(cost < 4 * AT_ONCE, POLISH) < goal.tol:
         iterative = [partial(_polished, solver) for solver in iterative]
-    return [*iterative, *exact]
+    return [*iterative, *exact, newton_cg] if exact else iterative
 
 
 def _polished(solver: Solver, problem: Problem, start: Array | None, goal: Goal) -> Solution:

@@ -94,6 +94,7 @@ class _Descent:
         """With the whole matrix at hand. Returns the gap."""
         gaps, diagonal = [self._gap(state)], gram.trace() / len(gram)
         while not self._done(state, gaps[-1]) and not _stalled(gaps, 5):
+            self._goal.report(METHOD, self.steps, gaps[-1])
             allowed = state.violation * (1e-9 if self._definite else 1e-3) + state.rounding
             self._solve(gram, state, allowed, 0.9 * self._wanted * self._definite)
             state.slope = gram @ state.multiples - state.box[0]
