@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 TOLERANCES = tuple(10 ** (-power / 2) for power in range(2, 25))
 SHORT = 0.02  # seconds, below which a call is timed in a loop
@@ -88,8 +89,13 @@ def timed(work: Callable[[], Any]) -> tuple[float, float, Any]:
     return seconds, _resident("VmHWM") - before, result
 
 
-def measure(contender: Contender, accuracy: float, limit: float = np.inf) -> Timing:
-    """Find the loosest tolerance that is accurate enough, then take the median of several runs."""
+def measure(
+    contender: Contender, accuracy: float, limit: float = np.inf, threads: Sequence[Any] = (None,)
+) -> Timing:
+    """Find the loosest tolerance that is accurate enough, then take the median of several runs.
+
+    The search has the first of these limits on BLAS's threads, and the timing has the best.
+    """
 
     def once(run: Callable[[Any], Any], tolerance: Any) -> tuple[float, float, Any]:
         seconds, peak, result = timed(lambda: run(tolerance))
@@ -97,23 +103,29 @@ def measure(contender: Contender, accuracy: float, limit: float = np.inf) -> Tim
             return contender.reported(result), np.nan, result
         return seconds, peak, result
 
-    time.sleep(0.15)  # the last contender's BLAS threads spin for a while
-    for attempt, tolerance in enumerate(contender.tolerances):
-        seconds, peak, result = once(contender.trial or contender.run, tolerance)
-        error = contender.error(result)
-        if error <= accuracy or (seconds > limit and (attempt or seconds > 20)):
-            break
-    if contender.trial and seconds <= limit:
-        seconds, peak, _ = once(contender.run, tolerance)
-    runs = [(seconds, peak)]
-    if error <= accuracy and seconds < min(20, limit):
-        time.sleep(0.15)  # and so do those that scored the result
+    def several() -> tuple[float, float]:
+        time.sleep(0.15)  # the BLAS threads that scored the result spin for a while
         runs = [once(contender.run, tolerance)[:2]]
         if runs[0][0] < SHORT and not contender.reported:
-            runs = [(quickly(lambda: contender.run(tolerance)), runs[0][1])]
-        else:
-            runs += [once(contender.run, tolerance)[:2] for _ in range(6 if runs[0][0] < 1 else 2)]
-    seconds, peak = statistics.median(run[0] for run in runs), max(run[1] for run in runs)
+            return quickly(lambda: contender.run(tolerance)), runs[0][1]
+        runs += [once(contender.run, tolerance)[:2] for _ in range(6 if runs[0][0] < 1 else 2)]
+        return statistics.median(run[0] for run in runs), max(run[1] for run in runs)
+
+    time.sleep(0.15)  # and so do the last contender's
+    with threadpool_limits(threads[0], "blas"):
+        for attempt, tolerance in enumerate(contender.tolerances):
+            seconds, peak, result = once(contender.trial or contender.run, tolerance)
+            error = contender.error(result)
+            if error <= accuracy or (seconds > limit and (attempt or seconds > 20)):
+                break
+        if contender.trial and seconds <= limit:
+            seconds, peak, _ = once(contender.run, tolerance)
+        if repeated := error <= accuracy and seconds < min(20, limit):
+            seconds, peak = several()
+    for other in threads[1:] if repeated and not contender.reported else ():
+        with threadpool_limits(other, "blas"):
+            if seconds < SHORT or once(contender.run, tolerance)[0] < 0.9 * seconds:
+                seconds, peak = min((seconds, peak), several())
     return Timing(contender.name, seconds, error, error <= accuracy, peak, tolerance)
 
 
@@ -124,10 +136,12 @@ def hold(race: Race, peers: bool = True) -> list[Timing]:
     gc.collect()
     gc.freeze()  # so that collecting before each run is quick
     timings = [measure(race.ours, race.accuracy)]
+    # NumPy's and SciPy's threads can spin against each other, and make a peer 50 times slower.
+    threads = (1, None) if timings[0].seconds < 0.5 else (None, 1)
     for peer in race.peers if peers else []:
         best = min((t.seconds for t in timings[1:] if t.accurate), default=np.inf)
         hopeless = max(5.0, 5 * race.target * timings[0].seconds)
-        timings.append(measure(peer, race.accuracy, min(GIVE_UP * best, hopeless)))
+        timings.append(measure(peer, race.accuracy, min(GIVE_UP * best, hopeless), threads))
     return timings
 
 

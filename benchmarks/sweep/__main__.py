@@ -51,6 +51,7 @@ def cases(family: str, seed: int) -> dict[str, Callable[[], Race]]:
 def _summarise(name: str, ratios: list[float]) -> None:
     if ratios:
         slower = f"{sum(ratio < 1 for ratio in ratios)} of {len(ratios)} slower"
+        slower += f"; median {statistics.median(ratios):.1f}×"
         mean = statistics.geometric_mean(ratios)
         print(f"| **Geometric mean, {name}** | | {slower} | | **{mean:.1f}×** |", flush=True)
 

@@ -120,3 +120,10 @@ def test_an_unpenalised_softmax_too_large_for_a_factor_is_still_certified(monkey
     assert found.certificate.converged
     assert found.certificate.method == "preconditioned L-BFGS, then Newton-CG"
     assert found.coef == pytest.approx(exact.coef, abs=1e-3)
+
+
+@pytest.mark.parametrize("patience", range(40))
+def test_a_step_cut_short_is_not_taken_for_a_small_decrement(patience):
+    X, y = sample(4, 200, 30, 2)
+    problem = pose("logistic", X.cumsum(axis=1).cumsum(axis=1), y, None, np.full(30, 0.01), True)
+    assert not newton_cg(problem, None, Goal(1e-4, prove=False), patience).certificate.converged

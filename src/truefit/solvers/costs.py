@@ -93,4 +93,4 @@ class Costs:
         share = min(1.0, columns / self.per_row) ** 2
         gram = self.outputs * (self.outputs + 1) / 2 * share * self.gram(self.bent_rows)
         sweep = coordinates * (entries / columns * (0.25 if self.dense else 1.0) + 15)
-        return (gram + 4 * self.cholesky(order)) / sweep
+        return (gram + (1.5 if self.dense else 4) * self.cholesky(order)) / sweep

@@ -22,14 +22,6 @@ _KEY_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uuid|zip|zip_?code|post_?code))$|[a-z]I[Dd]$|^(?i:id_)|编号"
 )
 
-_LIKE_A_NUMBER = r"^[\W_]{0,20}\d.{0,40}$"
-_DATE_NAME = re.compile(r"(?i:(^|[\W_])(date|datum|fecha)($|[\W_])|^(day|dt)$)|Date|日期")
-_DAY_NAME = re.compile(r"(?i)date|day")  # which may be that of a quantity, as in visits_last_day
-_EIGHT_DIGITS = r"^(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d(\.0)?$"
-_SERIAL = r"^[3-5]\d{4}(\.\d+)?$"  # a spreadsheet's days, from 1982 to 2064
-_SHORT_WITH_DIGIT = r"^\D{0,20}\d.{0,40}$"
-_TWO_PARTS = r"(?i)\d\D+\d|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"  # as any date has
-
 
 def textual_kind(sample: pl.Series, notes: list[str]) -> str:
     """Of tidy cells that are not all plain numbers."""

@@ -29,7 +29,7 @@ class ColumnModel:
         self, hessian: Hessian, coordinates: Array, copied: tuple[Array, Rows], patience: float
     ) -> None:
         data = hessian.problem.data
-        self.coordinates, self.stuck = coordinates, False
+        self.coordinates, self.stuck, self.sweeps = coordinates, False, 0
         self._transposed, self._rounds = copied[1], int(patience) // (DEPTH + 1) + 1
         outputs, columns = np.divmod(coordinates, data.width)
         self._swept = columns < data.features.shape[1]
@@ -71,6 +71,7 @@ class ColumnModel:
         shared = self._transposed, model, terms, self._order, moving, self._pushed
         for _ in range(self._rounds):
             threads.stop_if_abandoned()
+            self.sweeps += DEPTH + 1
             if kernels.sweeps(*shared, guess, history):
                 break
             guess = _extrapolated(history, terms, model.bend + terms.l2)

@@ -37,11 +37,11 @@ class ProximalNewton:
         self._gram: GramModel | None = None
         self._transposed: tuple[Array, Rows] | None = None
         self._point: Point | None = None
-        self._attempts = 0
+        self._attempts = self._sweeps = 0
         self.stuck = stuck  # whether sweeps have proved slower than a matrix
 
     def __call__(self, problem: Problem, start: Array | None, goal: Goal) -> Solution:
-        self._attempts = 0
+        self._attempts = self._sweeps = 0
         first = self._point if self._point and self._point.coef is start else start
         few = Costs(problem).are_few(problem.data.width)
         found = newton(problem, first, goal, self._direction, METHOD, curved=few)
@@ -91,6 +91,8 @@ class ProximalNewton:
         # While coordinates are still pouring in, a certificate that fails says nothing.
         self._attempts += step.last and entering <= 10 + 0.02 * len(chosen)
         self.stuck |= self._attempts > 3 or (isinstance(model, ColumnModel) and model.stuck)
+        if isinstance(model, ColumnModel) and problem.loss.quadratic:
+            self._sweeps += model.sweeps  # one matrix would have served all these models
         if step.last and later:
             gradient = point.slope + hessian.times(step.change)
             step.change[:] += free_step(hessian, gradient, unbounded)
@@ -107,7 +109,7 @@ class ProximalNewton:
         columns, excess = np.flatnonzero(working.any(axis=0)), excess.ravel()
         if self._gram and _covers(self._gram.columns, columns):
             return self._gram, excess
-        patience = Costs(problem).sweeps_for_a_gram(len(columns), int(working.sum()))
+        patience = Costs(problem).sweeps_for_a_gram(len(columns), int(working.sum())) - self._sweeps
         if patience == np.inf and not data.resident:
             return ProductModel(hessian, np.flatnonzero(working)), excess
         if patience == np.inf or (patience > (15 if quadratic else 10) and not self.stuck):

@@ -123,7 +123,8 @@ def newton(
     if better is not None or nearness > SHORT:
         # A full step may overshoot here, so certify the last point that a line search accepted.
         point, step = better or point, step._replace(change=np.zeros_like(step.change), factor=None)
-    return _conclude(problem, point, step, nearness if settled else np.inf, goal, method, iteration)
+    nearness = nearness if settled and not step.spent else np.inf  # a step cut short says little
+    return _conclude(problem, point, step, nearness, goal, method, iteration)
 
 
 def _still_moving(problem: Problem, point: Point, step: Step, goal: Goal) -> bool:
