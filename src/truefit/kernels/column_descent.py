@@ -25,7 +25,7 @@ class Model(NamedTuple):
 
 
 @bare_kernel
-def measure(transposed: Rows, model: Model, own: Array, coupling_by_row: Array) -> None:
+def measure(transposed: Rows, model: Model, own: Array) -> None:
     """Add up each coordinate's `bend`, and as its `ties` the Hessian's entries for intercepts."""
     for at in range(len(model.bend)):
         output, column, ties = model.outputs[at], model.columns[at], model.ties[at]
@@ -36,14 +36,14 @@ def measure(transposed: Rows, model: Model, own: Array, coupling_by_row: Array) 
             total += value * bends[row]
             squares += value * value * bends[row]
         model.bend[at] += squares
-        if len(coupling_by_row) and len(ties):
-            for stored in range(start, stop):
-                row, value = entry(transposed, column, stored)
-                share = value * coupling_by_row[row, output]
-                for k in range(len(ties)):
-                    ties[k] -= share * coupling_by_row[row, k]
-        if len(ties):
-            ties[output] = total
+        for k in range(len(ties)):
+            tie = total if k == output else 0.0
+            if k != output and len(model.coupling):
+                left, right = model.coupling[output], model.coupling[k]
+                for stored in range(start, stop):
+                    row, value = entry(transposed, column, stored)
+                    tie -= value * left[row] * right[row]
+            ties[k] = tie
 
 
 @kernel

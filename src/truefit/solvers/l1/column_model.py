@@ -46,7 +46,7 @@ class ColumnModel:
             np.ascontiguousarray(diagonal),
             _NONE if coupling is None else np.ascontiguousarray(coupling),
         )
-        kernels.measure(self._transposed, model, np.ascontiguousarray(own), model.coupling.T.copy())
+        kernels.measure(self._transposed, model, np.ascontiguousarray(own))
         self.bend = np.zeros(len(coordinates))
         self._damping = damping[columns]
         self.bend[self._swept] = model.bend + self._damping
