@@ -13,20 +13,12 @@ from numba.core.codegen import get_host_cpu_features
 
 from truefit.arrays import Array
 from truefit.kernels.jit import kernel, part
-from truefit.kernels.lanes import prefetch
+from truefit.kernels.lanes import on_lines, prefetch
 
 intrinsic: Any = extending.intrinsic
 
 SIDE = 8  # of the square of sums that stays in registers
 WIDE = "+avx512f" in get_host_cpu_features()  # whether three of them do
-
-
-@kernel
-def on_lines(rows: int, width: int) -> Array:
-    """Zeros that start on a cache line."""
-    cells = np.zeros(rows * width + 8)
-    start = np.intp((64 - cells.ctypes.data % 64) // 8)
-    return cells[start : start + rows * width].reshape(rows, width)
 
 
 @kernel

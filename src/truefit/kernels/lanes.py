@@ -15,17 +15,24 @@ from numba.extending import models, register_model
 from truefit.arrays import Array
 
 intrinsic: Any = extending.intrinsic  # its annotations count the typing context as an argument
+_anywhere: Any = extending.register_jitable  # for Python and for kernels
 
 LANES = 16
 _INT = ir.IntType(32)
 
 
+@_anywhere
+def on_lines(rows: int, width: int) -> Array:
+    """Zeros that start on a cache line."""
+    cells = np.zeros(rows * width + 8)
+    start = np.intp((64 - cells.ctypes.data % 64) // 8)
+    return cells[start : start + rows * width].reshape(rows, width)
+
+
+@_anywhere
 def aligned(rows: int, width: int) -> Array:
     """Zeros whose rows are padded to whole lanes and start on cache lines."""
-    width += -width % LANES
-    cells = np.zeros(rows * width + 8)
-    start = -cells.ctypes.data % 64 // 8
-    return cells[start : start + rows * width].reshape(rows, width)
+    return on_lines(rows, width + -width % LANES)
 
 
 class _Lanes(types.Type):

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from truefit.arrays import Array
-from truefit.kernels.dense import on_lines
 from truefit.kernels.jit import part, strict_kernel
 from truefit.kernels.lanes import (
     LANES,
     add_product,
+    aligned,
     load,
     load_double,
     multiply,
@@ -33,7 +33,7 @@ ROWS = 32  # that stay in the nearest caches from one group to the next
 @strict_kernel
 def _padded(stack: Array, height: int) -> Array:
     """A copy of that height, whose rows are whole lanes and start on cache lines."""
-    padded = on_lines(height, stack.shape[1] + -stack.shape[1] % LANES)
+    padded = aligned(height, stack.shape[1])
     for k in range(len(stack)):
         for at in range(stack.shape[1]):
             padded[k, at] = stack[k, at]

@@ -9,9 +9,8 @@ from truefit.problem import Problem
 from truefit.problem.summing import SHARED_ENTRIES
 from truefit.solvers.costs import Costs
 from truefit.solvers.margins.dual_descent import dual_descent, suits_the_dual
-from truefit.solvers.margins.multipliers import POLISHED
 from truefit.solvers.margins.piecewise import piecewise
-from truefit.solvers.result import Solver
+from truefit.solvers.result import POLISHED, Solver
 from truefit.solvers.row_space import in_row_space
 
 LIKELY_SWEEPS = 100  # the dual method takes from ten to many thousands

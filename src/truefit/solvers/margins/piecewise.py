@@ -16,9 +16,9 @@ from truefit.kernels import pieces
 from truefit.losses import Insensitive
 from truefit.problem import Data, Problem
 from truefit.problem.duality import balanced, given_dual
-from truefit.solvers.margins.multipliers import POLISHED, STIFFEST, stiffnesses
+from truefit.solvers.margins.multipliers import STIFFEST, stiffnesses
 from truefit.solvers.margins.running_sums import sums_for
-from truefit.solvers.result import Goal, Solution
+from truefit.solvers.result import POLISHED, Goal, Solution
 
 METHOD = "piecewise Newton"
 STEPS = 400
