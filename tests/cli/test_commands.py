@@ -128,6 +128,26 @@ def test_a_long_fit_shows_progress_and_ctrl_c_stops_it(tmp_path):
     assert [file.name for file in tmp_path.iterdir()] == ["big"]
 
 
+@pytest.mark.parametrize("then", ["time.sleep(0.01)", "1 / 0"])
+def test_ctrl_c_that_lands_in_a_callback_still_stops_the_command(then):
+    script = f"""
+import ctypes, signal, time
+from truefit import cli
+
+@cli.app.command()
+def endless():
+    ctypes.CFUNCTYPE(None)(lambda: signal.raise_signal(signal.SIGINT))()
+    while True:
+        {then}
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+cli.main()
+"""
+    command = [sys.executable, "-c", script, "endless"]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=60, check=False)
+    assert (done.returncode, done.stderr.strip()) == (130, "")
+
+
 @pytest.mark.parametrize(
     ("train", "options", "new", "rows", "metric", "least"),
     [

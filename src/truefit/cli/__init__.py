@@ -42,7 +42,7 @@ def _root(
 
 
 def main() -> None:
-    from truefit.cli.console import tell
+    from truefit.cli.console import interruptible, tell
 
     # Searching all that the libraries define for garbage, as they load and again as Python
     # exits, would be a third of a short command.
@@ -52,7 +52,8 @@ def main() -> None:
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
     try:
-        app(prog_name="truefit")
+        with interruptible():
+            app(prog_name="truefit")
     except InputError as error:
         tell(f"Error: {error}")
         sys.exit(2)

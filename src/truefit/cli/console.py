@@ -1,7 +1,9 @@
 """Results go to standard output; progress and messages go to standard error."""
 
+import _thread
 import json
 import math
+import signal
 import sys
 import threading
 import time
@@ -56,6 +58,32 @@ def _finite(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [_finite(item) for item in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+@contextmanager
+def interruptible() -> Iterator[None]:
+    """Python prints and drops a Ctrl-C that lands in a finaliser, or in one of the compiler's
+    callbacks. Here it is pressed again, and any error that it caused is not reported."""
+    usual, dropped = sys.unraisablehook, threading.Event()
+
+    def press_again(unraisable: Any) -> None:
+        if unraisable.exc_type is not KeyboardInterrupt:
+            return usual(unraisable)
+        dropped.set()
+        threading.Timer(0.01, _thread.interrupt_main).start()
+
+    sys.unraisablehook = press_again
+    try:
+        try:
+            yield
+        finally:
+            if dropped.is_set():
+                signal.signal(signal.SIGINT, signal.SIG_IGN)
+                raise KeyboardInterrupt
+    except KeyboardInterrupt:
+        sys.exit(130)
+    finally:
+        sys.unraisablehook = usual
 
 
 @contextmanager
