@@ -83,11 +83,6 @@ class Design(ABC):
     def tocsr(self) -> sp.csr_array:
         return sp.csr_array(self.toarray())
 
-    def cross(self, other: "Design", weights: Array | None) -> Array:
-        """X'DZ for another design Z over the same rows."""
-        values = other.toarray().T
-        return self.rmatvec(values if weights is None else values * weights).T
-
     def outer(self, weights: Array) -> Array:
         """XDX' for a weight on each column."""
         matrix = self.tocsr()

@@ -8,6 +8,7 @@ import scipy.sparse as sp
 
 from truefit.arrays import Array, frozen
 from truefit.design.base import Design, Index
+from truefit.design.sparse import Scattered
 from truefit.kernels import joining
 from truefit.kernels.layouts import SparseRows
 
@@ -51,13 +52,28 @@ class Blocks(Design):
         return self._side_by_side([part.rmatvec(residuals, squared) for part, _ in self.parts])
 
     def gram(self, weights: Array | None, rough: bool = False) -> Array:
-        out = np.empty((self.shape[1],) * 2)
-        for part, places in self.parts:
+        return self.bordered(weights)[:-1, :-1].copy()
+
+    def bordered(
+        self, weights: Array | None, border: Array | None = None, rough: bool = False
+    ) -> Array:
+        """The ones and the border join the dense columns, so one product crosses them all."""
+        rows, width = self.shape
+        border = np.empty((0, rows)) if border is None else border
+        dense = [(part, places) for part, places in self.parts if part.dense]
+        scattered = [(part, places) for part, places in self.parts if isinstance(part, Scattered)]
+        stack = np.vstack([*(part.toarray().T for part, _ in dense), np.ones(rows), border])
+        own = np.concatenate([*(places for _, places in dense), width + np.arange(1 + len(border))])
+        out = np.empty((width + 1 + len(border),) * 2)
+        roots = 1.0 if weights is None else np.sqrt(weights)
+        stack *= roots
+        out[own[:, None], own] = stack @ stack.T
+        stack *= roots
+        for part, places in scattered:
             out[places[:, None], places] = part.gram(weights)
-        for (left, left_places), (right, right_places) in combinations(self.parts, 2):
-            cross = left.cross(right, weights)
-            out[left_places[:, None], right_places] = cross
-            out[right_places[:, None], left_places] = cross.T
+            _set_both(out, own, places, part.rmatvec(stack))
+        for (left, left_places), (right, right_places) in combinations(scattered, 2):
+            _set_both(out, left_places, right_places, left.cross(right, weights))
         return out
 
     def outer(self, weights: Array) -> Array:
@@ -114,3 +130,8 @@ class Blocks(Design):
         for piece, (_, places) in zip(pieces, self.parts, strict=True):
             out[..., places] = piece
         return out
+
+
+def _set_both(matrix: Array, down: Array, across: Array, block: Array) -> None:
+    matrix[down[:, None], across] = block
+    matrix[across[:, None], down] = block.T

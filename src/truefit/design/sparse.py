@@ -10,6 +10,7 @@ from truefit.design.base import FAR_FROM_ZERO, Design, Index
 from truefit.design.dense import Dense
 from truefit.errors import InputError
 from truefit.kernels import products
+from truefit.kernels.lanes import on_lines
 from truefit.kernels.layouts import SparseRows
 
 
@@ -17,20 +18,21 @@ class Scattered(Design):
     """A design whose products are kernels run over its `layout`."""
 
     def matvec(self, coef: Array) -> Array:
-        out = np.zeros((self.shape[0], len(coef)))
+        out = np.zeros((len(coef), self.shape[0]))
         if len(coef) == 1:
-            products.matvec(self.layout, plain(coef[0]), out[:, 0])
+            products.matvec(self.layout, plain(coef[0]), out[0])
         else:
             products.matmat(self.layout, plain(coef.T), out)
-        return np.ascontiguousarray(out.T)
+        return out
 
     def rmatvec(self, residuals: Array, squared: bool = False) -> Array:
-        out = np.zeros((self.shape[1], len(residuals)))
-        if len(residuals) == 1:
-            products.rmatvec(self.layout, plain(residuals[0]), squared, out[:, 0])
-        else:
-            products.rmatmat(self.layout, plain(residuals.T), squared, out)
-        return out.T
+        if (count := len(residuals)) == 1:
+            out = np.zeros((1, self.shape[1]))
+            products.rmatvec(self.layout, plain(residuals[0]), squared, out[0])
+            return out
+        out = on_lines(self.shape[1], count + -count % 4)
+        products.rmatmat(self.layout, plain(residuals), squared, out)
+        return out[:, :count].T
 
     def gram(self, weights: Array | None, rough: bool = False) -> Array:
         half = np.zeros((self.shape[1],) * 2)
@@ -38,8 +40,7 @@ class Scattered(Design):
         return half + half.T
 
     def cross(self, other: Design, weights: Array | None) -> Array:
-        if other.dense:
-            return super().cross(other, weights)
+        """X'DZ for another design Z over the same rows."""
         out = np.zeros((self.shape[1], other.shape[1]))
         products.cross(self.layout, other.layout, self._row_weights(weights), out)
         return out

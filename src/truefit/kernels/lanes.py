@@ -125,9 +125,23 @@ def store(_: Any, array: Any, position: Any, value: Any) -> Any:
     return types.void(array, _position(array), _Lanes(array.dtype)), emit
 
 
-def _spread(builder: Any, number: Any) -> Any:
-    first = builder.insert_element(ir.VectorType(number.type, LANES)(None), number, _INT(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(_INT, LANES)(None))
+def _spread(builder: Any, number: Any, count: int = LANES) -> Any:
+    first = builder.insert_element(ir.VectorType(number.type, count)(None), number, _INT(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(_INT, count)(None))
+
+
+@intrinsic
+def add_four(_: Any, array: Any, position: Any, factor: Any, values: Any, at: Any) -> Any:
+    """array[position:] += factor · values[at:], for four doubles."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        four = ir.VectorType(ir.DoubleType(), 4)
+        target = _address(context, builder, signature, arguments, four)
+        source = _address(context, builder, types.void(values), arguments[3:], four)
+        product = builder.fmul(_spread(builder, arguments[2], 4), builder.load(source, align=8))
+        builder.store(builder.fadd(builder.load(target, align=8), product), target, align=8)
+
+    return types.void(array, _position(array), types.float64, values, _position(values)), emit
 
 
 def _spreader(number: Any) -> Any:

@@ -1,12 +1,13 @@
 """Products of X with vectors and with itself, for layouts that BLAS cannot read.
 
-Each adds its result to `out`. Several vectors are laid side by side, one to a column.
+`out` starts as zeros.
 """
 
 import numpy as np
 
 from truefit.arrays import Array
 from truefit.kernels.jit import kernel
+from truefit.kernels.lanes import LANES, add_four, add_product, load_double, spread_double, store
 from truefit.kernels.layouts import Rows, SparseRows, entry, span
 
 
@@ -35,32 +36,36 @@ def rmatvec(rows: Rows, residuals: Array, squared: bool, out: Array) -> None:
 
 @kernel
 def matmat(rows: Rows, coef: Array, out: Array) -> None:
-    one, four = np.uint64(1), np.uint64(4)
-    for row in range(len(out)):
-        at, stop = span(rows, row)
-        while at + four <= stop:  # four entries at a time spare most of the traffic on `out`
-            a, xa = entry(rows, row, at)
-            b, xb = entry(rows, row, at + one)
-            c, xc = entry(rows, row, at + one + one)
-            d, xd = entry(rows, row, at + four - one)
-            for k in range(out.shape[1]):
-                out[row, k] += xa * coef[a, k] + xb * coef[b, k] + xc * coef[c, k] + xd * coef[d, k]
-            at += four
-        for rest in range(at, stop):
-            column, value = entry(rows, row, rest)
-            for k in range(out.shape[1]):
-                out[row, k] += value * coef[column, k]
+    """For p × K coefficients and K × n scores."""
+    count, sums = len(out), np.empty(LANES)
+    for row in range(out.shape[1]):
+        start, stop = span(rows, row)
+        for first in range(0, count, LANES):
+            total = spread_double(0.0)
+            for at in range(start, stop):
+                column, value = entry(rows, row, at)
+                some = load_double(coef, (column, first), count - first)
+                total = add_product(total, spread_double(value), some)
+            store(sums, (0,), total)
+            for k in range(min(LANES, count - first)):
+                out[first + k, row] = sums[k]
 
 
 @kernel
 def rmatmat(rows: Rows, residuals: Array, squared: bool, out: Array) -> None:
-    for row in range(len(residuals)):
-        start, stop = span(rows, row)
-        for at in range(start, stop):
-            column, value = entry(rows, row, at)
-            factor = value * value if squared else value
-            for k in range(out.shape[1]):
-                out[column, k] += factor * residuals[row, k]
+    """For K × n residuals, and p sums with room for K rounded up to a multiple of four."""
+    own = np.zeros((16, out.shape[1]))  # the residuals of a few rows, side by side
+    for first in range(0, residuals.shape[1], len(own)):
+        count = min(len(own), residuals.shape[1] - first)
+        for k in range(len(residuals)):
+            for row in range(count):
+                own[row, k] = residuals[k, first + row]
+        for row in range(count):
+            start, stop = span(rows, first + row)
+            for k in range(0, out.shape[1], 4):
+                for at in range(start, stop):
+                    column, value = entry(rows, first + row, at)
+                    add_four(out, (column, k), value * value if squared else value, own, (row, k))
 
 
 @kernel

@@ -126,7 +126,10 @@ def _read_pandas(column: Any, categorical: bool | None) -> Column:
         return None, None
     if column.dtype == "category":
         codes, levels = column.array.codes, column.array.categories
-        if (codes < 0).any() or np.bincount(codes, minlength=len(levels)).all():
+        glance = codes[:: 1 + len(codes) // (100 * len(levels) + 1)]  # which mostly has them all
+        if (codes < 0).any() or any(
+            np.bincount(some, minlength=len(levels)).all() for some in (glance, codes)
+        ):
             return codes, levels.tolist()
     codes, levels = column.factorize()
     return codes, levels.tolist()
