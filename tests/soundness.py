@@ -122,7 +122,14 @@ def as_if_large(wanted):
     """Make every matrix seem dear, so that small problems get the methods of large ones."""
     with ExitStack() as stack:
         if wanted:
-            for name in ("choose.AT_ONCE", "choose.THIN", "l1.proximal.TINY", "l1.lasso_run.FEW"):
+            for name in (
+                "choose.AT_ONCE",
+                "choose.THIN",
+                "choose.WHOLE",
+                "l1.proximal.WHOLE",
+                "l1.proximal.TINY",
+                "l1.lasso_run.FEW",
+            ):
                 stack.enter_context(patch(f"truefit.solvers.{name}", 0))
             stack.enter_context(patch.object(Costs, "are_few", lambda *_: False))
             stack.enter_context(patch.object(Costs, "cholesky", lambda _, order: 1e7 + order))

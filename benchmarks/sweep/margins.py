@@ -55,9 +55,8 @@ def _linear(ours: Any, X: Any, y: np.ndarray, frame: Any = None) -> Race:
 
     def wrapped(name: str, peer: Any) -> Contender:
         peer.set_params(C=ours.C, intercept_scaling=3, max_iter=3000, random_state=0)
-        return Contender(
-            name, lambda tol: clone(peer).set_params(tol=tol).fit(X, y), error, LOOSE_TOO
-        )
+        models = {tol: clone(peer).set_params(tol=tol) for tol in LOOSE_TOO}
+        return Contender(name, lambda tol: models[tol].fit(X, y), error, LOOSE_TOO)
 
     if regression:
         peers = [wrapped("scikit-learn", svm.LinearSVR(epsilon=ours.epsilon))]

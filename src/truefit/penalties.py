@@ -4,10 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from truefit.arrays import Array, inner
+from truefit.arrays import Array, inner, plain
 from truefit.caching import cached_property
+from truefit.kernels import penalty as kernels
 
 _NO_BOUNDS = np.array([[-np.inf], [np.inf]])
+_ABSENT = plain(np.empty(0))
 
 
 @dataclass(frozen=True)
@@ -79,17 +81,11 @@ class Penalty:
 
     def excess(self, coef: Array, pull: Array) -> Array:
         """How far each `pull` lies outside the subgradients at `coef`: zero at the optimum."""
-        beyond = self.l2 * coef
-        np.subtract(pull, beyond, out=beyond)
-        if self.smooth:
-            return beyond
-        l1, _, lower, upper = self.terms
-        least = np.where(coef > 0, l1, -l1)
-        most = np.where(coef < 0, -l1, l1)
-        if self.bounds:
-            least[coef <= lower] = -np.inf
-            most[coef >= upper] = np.inf
-        return beyond - np.minimum(np.maximum(beyond, least), most)
+        out = np.empty(coef.shape)
+        kernels.excess(
+            self._columns, *(plain(np.atleast_2d(one)) for one in (coef, pull)), np.atleast_2d(out)
+        )
+        return out
 
     def slack(
         self, coef: Array, pull: Array, rounding: Array, together: bool = True
@@ -101,29 +97,15 @@ class Penalty:
         Outputs that belong `together` share one s. An excess no larger than `rounding` is not in
         the data but in the sum that gave `pull`.
         """
-        excess = self.excess(coef, pull)
-        if self.smooth and (np.abs(excess[:, self.free]) <= rounding[..., self.free]).all():
-            beyond = np.abs(excess, out=excess)
-            beyond -= rounding
-            np.maximum(beyond, 0, out=beyond)
-            beyond *= beyond
-            np.divide(beyond, self.l2, out=beyond, where=~self.free)
-            return np.ones(len(coef)), 0.5 * beyond.sum(axis=1)
-        real = np.abs(excess) > rounding
-        if not real.any():
-            return np.ones(len(coef)), np.zeros(len(coef))
-        pull = np.where(real, pull, pull - excess)
-        l1, l2, lower, upper = self.terms
-        unlimited = (l2 == 0) & np.isinf(np.where(pull > 0, upper, lower))
-        over = real & unlimited & (np.abs(pull) > l1)
-        scales = np.divide(l1, np.abs(pull), out=np.ones_like(pull), where=over).min(axis=1)
-        scales = np.full(len(coef), scales.min()) if together else scales
-        pull *= scales[:, None]
-        # The conjugate is attained at the proximal point of a step of infinite length.
-        shrunk = np.sign(pull) * np.maximum(np.abs(pull) - l1, 0) * ~unlimited
-        with np.errstate(divide="ignore"):
-            best = self.clip(np.divide(shrunk, l2, out=np.zeros_like(pull), where=shrunk != 0))
-        return scales, self.values(coef) - self.values(best) + np.vecdot(pull, best - coef)
+        out, noise = np.empty((2, len(coef))), plain(rounding.reshape(-1, len(self.l2)))
+        kernels.slack(self._columns, plain(coef), plain(pull), noise, together, out)
+        return out[0], out[1]
+
+    @cached_property
+    def _columns(self) -> kernels.Columns:
+        lower, upper = map(plain, self.bounds) if self.bounds else (_ABSENT, _ABSENT)
+        l1 = _ABSENT if self.l1 is None else plain(self.l1)
+        return kernels.Columns(l1, plain(self.l2), lower, upper)
 
 
 def movable(coef: Array, l1: Array, lower: Array, upper: Array) -> Array:

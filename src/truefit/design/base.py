@@ -7,7 +7,7 @@ import scipy.sparse as sp
 
 from truefit.arrays import Array, frozen
 from truefit.kernels import products
-from truefit.kernels.layouts import DenseRows, Rows
+from truefit.kernels.layouts import Rows, SparseRows
 
 Index = slice | Array
 
@@ -100,13 +100,13 @@ class Design(ABC):
         return Sparse.of(self.tocsr()).layout
 
     def transposed(self) -> Rows:
-        """A copy of the columns, as kernels read rows."""
-        from truefit.design.sparse import Sparse
-
-        if self.dense:
-            columns = np.ascontiguousarray(self.toarray().T)
-            return DenseRows(frozen(columns), frozen(np.zeros(self.shape[0])))
-        return Sparse.of(self.tocsr().T.tocsr()).layout
+        """The columns, as kernels read rows. This is nearly always a copy."""
+        layout, (rows, width) = self.layout, self.shape
+        room = round(rows * self.row_entries)
+        starts = np.zeros(width + 2, np.uint64)
+        places, values = np.empty(room, np.uint32), np.empty(room)
+        products.transpose(layout, rows, starts, places, values)
+        return SparseRows(frozen(starts[:-1]), frozen(places), frozen(values))
 
     def quadratic_forms(self, matrix: Array) -> Array:
         """x'Mx for each row x."""

@@ -8,7 +8,7 @@ from truefit.design.base import FAR_FROM_ZERO, Design, Index
 from truefit.design.columns import ColumnList
 from truefit.kernels import dense as kernels
 from truefit.kernels import stacks
-from truefit.kernels.layouts import DenseRows
+from truefit.kernels.layouts import DenseColumns, DenseRows
 from truefit.threads import count, parallel
 
 TILE_ENTRIES = 2**19  # what one temporary copy may hold
@@ -123,14 +123,15 @@ class Dense(Design):
 
     def outer(self, weights: Array) -> Array:
         n, p = self.shape
-        step = max(TILE_ROWS, TILE_ENTRIES // n)
-        starts = np.arange(0, p, step)
+        step = max(TILE_ROWS // 2, TILE_ENTRIES // n // 4)
+        starts, roots = np.arange(0, p, step), np.sqrt(weights)
 
         def share(starts: Array) -> Array:
             total = np.zeros((n, n))
             for start in starts:
                 tile = slice(start, start + step)
-                values = self.columns(tile)._shifted * np.sqrt(weights[tile])
+                values = self.columns(tile)._converted(np.float64)
+                values *= roots[tile]
                 total += values @ values.T
             return total
 
@@ -160,6 +161,15 @@ class Dense(Design):
         values = np.asarray(self.values)
         dtype = values.dtype if values.dtype in (np.float32, np.uint8) else np.float64
         return DenseRows(frozen(np.ascontiguousarray(values, dtype)), frozen(self.shift))
+
+    def transposed(self) -> DenseColumns:
+        values = np.asarray(self.values)
+        values = values if values.dtype in _FLOATS else values.astype(np.float64)
+        if values.flags.c_contiguous:
+            kernels.transpose(frozen(values), columns := np.empty(self.shape[::-1], values.dtype))
+        else:
+            columns = np.ascontiguousarray(values.T)
+        return DenseColumns(frozen(columns), plain(self.shift))
 
     @cached_property
     def _in_place(self) -> bool:

@@ -98,7 +98,7 @@ class Estimator(BaseEstimator):
         inputs.read_choice("fit_intercept", self.fit_intercept, (True, False))
         self.__dict__.pop("feature_names_in_", None)
         self.categories_: frames.Categories = {}
-        if type(X) is np.ndarray or not frames.is_frame(X):
+        if not frames.is_frame(X):
             design = inputs.read_matrix(X)
             self.n_features_in_ = design.shape[1]
             return design
@@ -185,7 +185,7 @@ class Estimator(BaseEstimator):
             raise exceptions.NotFittedError(
                 f"This {type(self).__name__} instance is not fitted yet. Call 'fit' first."
             )
-        if type(X) is not np.ndarray and frames.is_frame(X):
+        if frames.is_frame(X):
             inputs.require_cells(X.shape)
             self._check_columns(frames.column_names(X))
             return frames.read_frame(X, self.categories_)[0]

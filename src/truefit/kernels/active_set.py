@@ -11,6 +11,8 @@ from truefit.arrays import Array
 from truefit.kernels.coordinates import Terms, add_scaled, proximal
 from truefit.kernels.jit import bare_kernel, kernel, part
 
+INSERTED = 50  # coordinates, for which updates are always quicker than a fresh factor
+
 
 class Support(NamedTuple):
     """`root` is upper triangular, with root'·root = gram + diag(`lift`) on the first `size[0]`
@@ -135,7 +137,9 @@ def active_set(
         changes = 0
         for at in range(len(coef)):
             changes += gram[at, at] > 0 and member[at] != _is_inside(terms, at, coef[at])
-        if changes > 50 + support.size[0] // 3 or support.size[0] + changes > len(support.root):
+        if changes > INSERTED + support.size[0] // 3 or support.size[0] + changes > len(
+            support.root
+        ):
             return False
         for position in range(support.size[0] - 1, -1, -1):
             at = support.members[position]

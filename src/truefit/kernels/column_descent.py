@@ -2,10 +2,14 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from truefit.arrays import Array
-from truefit.kernels.coordinates import Terms, proximal
+from truefit.kernels.coordinates import Terms, add_scaled, proximal
 from truefit.kernels.jit import bare_kernel, kernel
 from truefit.kernels.layouts import Rows, entry, span
+
+DEPTH = 5  # sweeps between extrapolations
 
 
 class Model(NamedTuple):
@@ -47,7 +51,7 @@ def measure(transposed: Rows, model: Model, own: Array) -> None:
 
 
 @kernel
-def sweeps(
+def descend(
     transposed: Rows,
     model: Model,
     terms: Terms,
@@ -55,27 +59,64 @@ def sweeps(
     coef: Array,
     pushed: Array,
     guess: Array,
-    history: Array,
-) -> bool:
-    """Move to `guess`, if there is one and it is better, then fill `history` sweep by sweep.
+    rounds: int,
+) -> tuple[bool, int]:
+    """In each round: move to `guess` if it is better, sweep a few times, and guess again.
 
-    Returns as soon as all coordinates are near enough. `pushed` holds, one after the other: the
-    diagonal times the change in each output's scores; if they are coupled, the coupling times that
-    change, summed over the outputs; and the ties times the change in `coef`.
+    Returns whether all coordinates are near enough, and how many visits were paid to them.
+    `pushed` holds, one after the other: the diagonal times the change in each output's scores; if
+    they are coupled, the coupling times that change, summed over the outputs; and the ties times
+    the change in `coef`.
     """
-    if len(guess):
-        before = coef.copy(), pushed.copy()
-        if _sweep(transposed, model, terms, order, coef, pushed, guess, True)[1] > 0:
-            _copy(before[0], coef)
-            _copy(before[1], pushed)
-    everyone = True
-    for turn in range(len(history)):
-        settled = _sweep(transposed, model, terms, order, coef, pushed, guess[:0], everyone)[0]
-        if settled and everyone:
-            return True
-        everyone = settled or turn == 0
-        _copy(coef, history[turn])
-    return False
+    history, before, visits = np.empty((DEPTH + 1, len(coef))), np.empty(len(pushed)), 0
+    for _ in range(rounds):
+        _copy(coef, history[0])
+        _copy(pushed, before)
+        _, rise, paid = _sweep(transposed, model, terms, order, coef, pushed, guess, True)
+        if rise > 0:
+            _copy(history[0], coef)
+            _copy(before, pushed)
+        everyone, visits = True, visits + paid
+        for turn in range(DEPTH + 1):
+            settled, _, paid = _sweep(
+                transposed, model, terms, order, coef, pushed, guess[:0], everyone
+            )
+            visits += paid
+            if settled and everyone:
+                return True, visits
+            everyone = settled or turn == 0
+            _copy(coef, history[turn])
+        _extrapolate(history, terms, model.bend, np.empty((DEPTH, DEPTH + 1)), guess)
+    return False, visits
+
+
+@bare_kernel
+def _extrapolate(history: Array, terms: Terms, bend: Array, system: Array, guess: Array) -> None:
+    """The mix of these points whose moves most nearly cancel, with the last one's signs."""
+    for one in range(DEPTH):
+        for other in range(one + 1):
+            product = 0.0
+            for at in range(len(guess)):
+                move = history[one + 1, at] - history[one, at]
+                move *= history[other + 1, at] - history[other, at]
+                product += move * (bend[at] + terms.l2[at])
+            system[one, other] = system[other, one] = product
+        system[one, one] += 1e-12 * system[0, 0] + 1e-150
+        system[one, DEPTH] = 1
+    for pivot in range(DEPTH):  # Gauss and Jordan's elimination
+        for row in range(DEPTH):
+            if row != pivot:
+                add_scaled(system[row], -system[row, pivot] / system[pivot, pivot], system[pivot])
+    total = 0.0
+    for one in range(DEPTH):
+        system[one, DEPTH] /= system[one, one]
+        total += system[one, DEPTH]
+    for at in range(len(guess)):
+        last = mix = history[DEPTH, at]
+        for one in range(DEPTH):
+            mix += system[one, DEPTH] / total * (history[one + 1, at] - last)
+        mix = 0.0 if mix * last <= 0 and terms.l1[at] > 0 else mix
+        guess[at] = min(max(mix, terms.lower[at]), terms.upper[at]) if np.isfinite(mix) else last
 
 
 @bare_kernel
@@ -94,19 +135,21 @@ def _sweep(
     pushed: Array,
     goals: Array,
     zeros_too: bool,
-) -> tuple[bool, float]:
+) -> tuple[bool, float, int]:
     """Move each coordinate to its goal or, with none, to its best value.
 
-    Returns whether all were near enough to that value, and the change in the objective.
+    Returns whether all were near enough to that value, the change in the objective, and how many
+    were visited.
     """
     outputs, rows = model.diagonal.shape
     coupled = len(model.coupling) > 0
     shared, tied = pushed[outputs * rows :], pushed[len(pushed) - model.ties.shape[1] :]
-    settled, rise = True, 0.0
+    settled, rise, visits = True, 0.0, 0
     for at in order:
         now = coef[at]
         if goals[at] == now if len(goals) else not zeros_too and now == 0 and terms.l1[at] > 0:
             continue
+        visits += 1
         output, column, ties = model.outputs[at], model.columns[at], model.ties[at]
         own, diagonal = pushed[output * rows :], model.diagonal[output]
         coupling = model.coupling[output] if coupled else diagonal
@@ -133,4 +176,4 @@ def _sweep(
                 shared[row] += change * value * coupling[row]
         for k in range(len(ties)):
             tied[k] += change * ties[k]
-    return settled, rise
+    return settled, rise, visits

@@ -13,7 +13,7 @@ from numba.core.codegen import get_host_cpu_features
 
 from truefit.arrays import Array
 from truefit.kernels.jit import kernel, part
-from truefit.kernels.lanes import on_lines, prefetch
+from truefit.kernels.lanes import less, on_lines, prefetch
 
 intrinsic: Any = extending.intrinsic
 
@@ -42,7 +42,7 @@ def matvec(values: Array, shift: Array, coef: Array, out: Array) -> None:
     for row in range(len(values)):
         total = 0.0
         for column in range(len(shift)):
-            total += _less(values[row, column], shift[column]) * coef[column]
+            total += less(values[row, column], shift[column]) * coef[column]
         out[row] = total
 
 
@@ -54,13 +54,26 @@ def rmatvec(values: Array, shift: Array, residuals: Array, squared: bool, out: A
         ra, rb = residuals[row], residuals[second] * (row + 1 <= last)
         rc, rd = residuals[third] * (row + 2 <= last), residuals[fourth] * (row + 3 <= last)
         for column in range(len(shift)):
-            a = _less(values[row, column], shift[column])
-            b = _less(values[second, column], shift[column])
-            c = _less(values[third, column], shift[column])
-            d = _less(values[fourth, column], shift[column])
+            a = less(values[row, column], shift[column])
+            b = less(values[second, column], shift[column])
+            c = less(values[third, column], shift[column])
+            d = less(values[fourth, column], shift[column])
             if squared:
                 a, b, c, d = a * a, b * b, c * c, d * d
             out[column] += a * ra + b * rb + c * rc + d * rd
+
+
+@kernel
+def transpose(values: Array, out: Array) -> None:
+    """In bands of rows that stay in the cache, which NumPy's copy does not keep to."""
+    whole = len(values) - len(values) % 16
+    for first in range(0, whole, 16):
+        for column in range(len(out)):
+            for row in range(np.uint64(first), np.uint64(first + 16)):
+                out[column, row] = values[row, column]
+    for row in range(whole, len(values)):
+        for column in range(len(out)):
+            out[column, row] = values[row, column]
 
 
 @kernel
@@ -79,7 +92,7 @@ def bordered(values: Array, shift: Array, weights: Array, border: Array, out: Ar
             for column in range(0, width, 8):
                 prefetch(values, (row + len(tile), column))
         for column in range(width):
-            tile[filled, column] = _less(values[row, column], shift[column]) * root
+            tile[filled, column] = less(values[row, column], shift[column]) * root
         tile[filled, width] = root
         for extra in range(len(border)):
             tile[filled, width + 1 + extra] = border[extra, row] * root
@@ -106,17 +119,6 @@ def _add_tile(tile: Array, rows: int, sums: Array) -> None:
             continue
         for left in range(across, down + 1, SIDE):
             _add_one(tile, rows, down, left, sums)
-
-
-@intrinsic
-def _less(_: Any, value: Any, shift: Any) -> Any:
-    """value − shift, which the compiler may not move out of the product that it is in."""
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        first = context.cast(builder, arguments[0], signature.args[0], types.float64)
-        return builder.fsub(first, arguments[1], flags=["contract"])
-
-    return types.float64(value, types.float64), emit
 
 
 def _adder(squares: int) -> Any:

@@ -1,4 +1,4 @@
-"""Sixteen floats held as one value, and a hint to fetch memory early.
+"""Sixteen floats held as one value, and other instructions that Python cannot spell.
 
 LLVM vectorises long loops well, but spends a loop over a few dozen numbers on setting it up.
 The intrinsics exist only inside kernels. Rows must be a multiple of `LANES` long.
@@ -193,6 +193,17 @@ def total(_: Any, lanes: Any) -> Any:
         return builder.call(function, [number(-0.0), arguments[0]], fastmath=("reassoc",))
 
     return types.float64(lanes), emit
+
+
+@intrinsic
+def less(_: Any, value: Any, shift: Any) -> Any:
+    """value − shift, which the compiler may not move out of the product that it is in."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        first = context.cast(builder, arguments[0], signature.args[0], types.float64)
+        return builder.fsub(first, arguments[1], flags=["contract"])
+
+    return types.float64(value, types.float64), emit
 
 
 @intrinsic

@@ -11,6 +11,7 @@ import numpy as np
 
 from truefit.arrays import Array
 from truefit.kernels.jit import by_class
+from truefit.kernels.lanes import less
 
 
 class SparseRows(NamedTuple):
@@ -48,5 +49,18 @@ class DenseRows(NamedTuple):
         return at, self.values[row, at] - self.shift[at]
 
 
-Rows = SparseRows | CodeRows | DenseRows
+class DenseColumns(NamedTuple):
+    """The rows of X', so that each has one shift."""
+
+    values: Array
+    shift: Array
+
+    def span(self, row):  # type: ignore[no-untyped-def]
+        return np.uint64(0), np.uint64(self.values.shape[1])
+
+    def entry(self, row, at):  # type: ignore[no-untyped-def]
+        return at, less(self.values[row, at], self.shift[row])
+
+
+Rows = SparseRows | CodeRows | DenseRows | DenseColumns
 span, entry = by_class("span"), by_class("entry")

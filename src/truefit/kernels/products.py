@@ -141,3 +141,21 @@ def select(rows: Rows, position: Array, starts: Array, columns: Array, values: A
             columns[size], values[size] = position[column], value
             size += np.uint64((position[column] >= 0) & (value != 0))
         starts[row + 1] = size
+
+
+@kernel
+def transpose(rows: Rows, count: int, starts: Array, places: Array, values: Array) -> None:
+    """Sort that many rows' entries by column. `starts` is zeros, and has one to spare."""
+    for row in range(count):
+        start, stop = span(rows, row)
+        for at in range(start, stop):
+            starts[entry(rows, row, at)[0] + np.uint64(2)] += np.uint64(1)
+    for column in range(1, len(starts)):
+        starts[column] += starts[column - 1]
+    for row in range(count):
+        start, stop = span(rows, row)
+        for at in range(start, stop):
+            column, value = entry(rows, row, at)
+            end = starts[column + np.uint64(1)]
+            places[end], values[end] = row, value
+            starts[column + np.uint64(1)] = end + np.uint64(1)

@@ -18,8 +18,9 @@ class Poisson(Loss):
 
     def evaluate(self, scores: Array, y: Array) -> tuple[Array, Array]:
         # Measured from log y, the loss keeps its digits however large the counts are.
-        excess = np.minimum(scores - np.log(np.where(y > 0, y, 1.0)), _HIGHEST)
-        slope = np.where(y > 0, y * np.expm1(excess), np.exp(excess))
+        none = y == 0
+        excess = np.minimum(scores - np.log(y + none), _HIGHEST)
+        slope = y * np.expm1(excess) + none * np.exp(excess)
         return (slope - y * excess)[0], slope
 
     def curvature(self, scores: Array, y: Array) -> Curvature:
@@ -30,7 +31,7 @@ class Poisson(Loss):
         return (mean * np.log(mean + _TINY) - y * np.log(y + _TINY) - dual)[0]
 
     def best_constant(self, y: Array, weights: Array | None) -> Array:
-        return np.log(np.average(y, axis=1, weights=weights) + 1e-100)
+        return np.log((y.mean(axis=1) if weights is None else y @ weights / weights.sum()) + 1e-100)
 
     def feasible(self, dual: Array, y: Array) -> Array:
         return np.maximum(dual, -y)

@@ -10,8 +10,8 @@ from truefit.design.dense import THIN
 from truefit.problem import Problem
 from truefit.solvers.costs import Costs
 from truefit.solvers.l1.lasso_run import one_lasso
-from truefit.solvers.l1.proximal import ProximalNewton
-from truefit.solvers.l1.screening import screened, worth_screening
+from truefit.solvers.l1.proximal import WHOLE, ProximalNewton
+from truefit.solvers.l1.screening import mostly_entries, screened, worth_screening
 from truefit.solvers.margins.dual_descent import dual_descent, suits_the_dual
 from truefit.solvers.margins.multipliers import multipliers
 from truefit.solvers.result import Goal, Solution, Solve, Solver
@@ -58,10 +58,9 @@ def _for_smooth(problem: Problem, goal: Goal) -> list[Solver]:
 
 def _for_exact_zeros(problem: Problem, goal: Goal) -> list[Solver]:
     data = problem.data
-    if data.known_sums or (problem.loss.quadratic and data.width <= THIN and not goal.max_iter):
+    if data.known_sums or (problem.loss.quadratic and data.width <= WHOLE and not goal.max_iter):
         return [one_lasso]
-    # A pass over sparse rows costs little more than selecting from them would.
-    screen = worth_screening(problem) and (data.design.dense or 5 * data.width > data.entries)
+    screen = worth_screening(problem) and not mostly_entries(data)
     return [screened if screen and goal.prove else ProximalNewton()]
 
 
@@ -99,7 +98,7 @@ def _either(
         return [newton_cg, *exact]  # `margin_solvers` has tried the dual already
     # Dense columns are often so correlated that iterating would be wasted.
     passes = (200 if problem.loss.quadratic else 70) if costs.dense else 40
-    if cost < max(AT_ONCE, (1000 if goal.overlapping else passes) * costs.one_pass):
+    if cost < max(AT_ONCE * costs.dense, (1000 if goal.overlapping else passes) * costs.one_pass):
         return [*exact, newton_cg]
     patience = cost / costs.one_pass / (3 if goal.hurry else 1)
     iterative: list[Solver] = [partial(newton_cg, patience=patience)]

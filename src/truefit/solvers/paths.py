@@ -14,7 +14,8 @@ from truefit.solvers.choose import solvers_for
 from truefit.solvers.costs import Costs
 from truefit.solvers.l1.lasso_run import lasso_run, suits_a_run
 from truefit.solvers.l1.proximal import ProximalNewton
-from truefit.solvers.l1.screening import screened_path, worth_screening
+from truefit.solvers.l1.screening import LONGEST_RUN, screened_path, worth_screening
+from truefit.solvers.l1.swept_run import suits_sweeps
 from truefit.solvers.result import Goal, Solution, Solver
 from truefit.solvers.row_space import RowSpace
 from truefit.solvers.smooth.lagged import LaggedNewton
@@ -59,7 +60,8 @@ def uses_normal_equations(problem: Problem) -> bool:
     costs = Costs(problem)
     if costs.ridge_path_by_columns > min(costs.ridge_path_by_rows, costs.iterative_path):
         return False
-    return problem.penalty.smooth or costs.rows >= 2 * costs.width
+    swept = worth_screening(problem) and suits_sweeps(problem, np.ones(LONGEST_RUN))
+    return problem.penalty.smooth or (costs.rows >= 2 * costs.width and not swept)
 
 
 def follow(problem: Problem, strengths: Array, goal: Goal, hints: Hints) -> Iterator[Stretch]:
@@ -74,7 +76,7 @@ def follow(problem: Problem, strengths: Array, goal: Goal, hints: Hints) -> Iter
         yield _side_by_side(problem, strengths, goal, hints)
     elif uses_normal_equations(problem) and strengths.min() > 0:
         sums = hints.sums or problem.normal_equations()
-        if problem.data.width <= 50 and not smooth:  # too few columns to repay compressing
+        if suits_a_run(problem, strengths) or (problem.data.width <= 50 and not smooth):
             yield _stretch(lasso_run(problem, strengths, hints.start, goal, sums))
             return
         few_rows = Compressed(problem, sums)

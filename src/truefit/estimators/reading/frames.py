@@ -5,6 +5,7 @@ from typing import Any
 
 import narwhals as nw
 import numpy as np
+from scipy.sparse import issparse
 
 from truefit.arrays import Array
 from truefit.design import Blocks, Codes, Dense, Design
@@ -17,7 +18,7 @@ COPIED_ENTRIES = 2**21  # up to here, gathering the numeric columns into one arr
 
 
 def is_frame(X: Any) -> bool:
-    return nw.dependencies.is_into_dataframe(X)
+    return not (type(X) is np.ndarray or issparse(X)) and nw.dependencies.is_into_dataframe(X)
 
 
 def column_names(frame: Any) -> list[Any]:

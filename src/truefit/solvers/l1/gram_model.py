@@ -12,7 +12,7 @@ from scipy.linalg import lapack
 
 from truefit import threads
 from truefit.arrays import Array, add_to_diagonal
-from truefit.kernels.active_set import Support, active_set, along_a_run
+from truefit.kernels.active_set import INSERTED, Support, active_set, along_a_run
 from truefit.kernels.coordinates import Terms, gram_sweeps
 from truefit.penalties import movable
 from truefit.problem import Hessian
@@ -97,19 +97,18 @@ class GramModel:
                 self._support = None
 
     def _factor(self, terms: Terms, coef: Array) -> Support | None:
-        members = np.flatnonzero(
-            movable(coef, terms.l1, terms.lower, terms.upper) & (self.bend > 0)
-        )
-        size, lift = len(members), self._lift(terms.l2)
+        inside = movable(coef, terms.l1, terms.lower, terms.upper) & (self.bend > 0)
+        (members,), lift = inside.nonzero(), self._lift(terms.l2)
+        size = len(members)
         room = 2 * size + 100 if size < 1000 else size + size // 4
         room = min(room, 2 * len(coef))
-        support = Support(np.empty((room, room)), np.resize(members, room), np.array([size]), lift)
-        if size:
-            matrix = self._gram[np.ix_(members, members)]
-            add_to_diagonal(matrix, lift[members])
-            with threads.lend_to_blas(size):
-                root, failed = lapack.dpotrf(matrix.T, lower=1, overwrite_a=1, clean=0)
-            if failed:
-                return None
-            support.root[:size, :size] = root.T
-        return support
+        root, places = np.empty((room, room)), np.empty(room, np.intp)
+        if size <= INSERTED:  # `active_set` takes so few in one by one, sooner than LAPACK would
+            return Support(root, places, np.array([0]), lift)
+        places[:size] = members
+        matrix = self._gram.take(members, axis=0).take(members, axis=1)
+        add_to_diagonal(matrix, lift[members])
+        with threads.lend_to_blas(size):
+            lower, failed = lapack.dpotrf(matrix.T, lower=1, overwrite_a=1, clean=0)
+        root[:size, :size] = lower.T
+        return None if failed else Support(root, places, np.array([size]), lift)

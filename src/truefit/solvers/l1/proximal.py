@@ -24,6 +24,7 @@ from truefit.solvers.smooth.newton_cg import FREE_LIMIT
 
 METHOD = "proximal Newton"
 ROUNDING = 0.1 * DUAL_ROUNDING
+WHOLE = 256  # columns, up to which squared loss takes the matrix of them all
 MOST_SWEEPS = 2400  # for one model
 
 
@@ -37,11 +38,11 @@ class ProximalNewton:
         self._gram: GramModel | None = None
         self._transposed: tuple[Array, Rows] | None = None
         self._point: Point | None = None
-        self._attempts = self._sweeps = 0
+        self._attempts, self._sweeps = 0, 0.0
         self.stuck = stuck  # whether sweeps have proved slower than a matrix
 
     def __call__(self, problem: Problem, start: Array | None, goal: Goal) -> Solution:
-        self._attempts = self._sweeps = 0
+        self._attempts, self._sweeps = 0, 0.0
         first = self._point if self._point and self._point.coef is start else start
         few = Costs(problem).are_few(problem.data.width)
         found = newton(problem, first, goal, self._direction, METHOD, curved=few)
@@ -74,11 +75,10 @@ class ProximalNewton:
         # Iterating cannot balance these to rounding, as the certificate needs; one exact step can.
         left = len(unbounded) - (isinstance(model, ColumnModel) and problem.data.intercept)
         later = not isinstance(model, GramModel) and 0 < left * len(point.coef) <= FREE_LIMIT
-        # The error in each optimality condition that the certificate can bear.
         tol = goal.aim(problem.data.entries < POLISHED, 1e-11) * 0.3 * 0.1 ** min(self._attempts, 6)
-        unseen = np.where(np.isin(own, unbounded), 0.01 * tol, ROUNDING) if later else ROUNDING
-        exact = tol * l1 + np.sqrt(tol * value / len(own) * l2)
-        exact += unseen * np.sqrt(2 * point.loss * model.bend)
+        exact = allowed_error(Terms(l1, l2, lower, upper, l1), tol, value, point, model)
+        if later:
+            exact += np.isin(own, unbounded) * 0.01 * tol * np.sqrt(2 * point.loss * model.bend)
         step, entering = None, 0
         if excess is not None:
             entering = int(((start == 0) & (excess[chosen] > 0)).sum())
@@ -105,7 +105,8 @@ class ProximalNewton:
         if point.coef.size <= TINY and not quadratic:
             return GramModel.of(hessian, np.arange(data.width)), None
         excess = np.abs(problem.penalty.excess(point.coef, -point.slope))
-        working = _working_set(problem, point, excess)
+        at_once = quadratic and not self.stuck and _suits_all_at_once(problem, point, excess)
+        working = np.ones(problem.shape, bool) if at_once else _working_set(problem, point, excess)
         columns, excess = np.flatnonzero(working.any(axis=0)), excess.ravel()
         if self._gram and _covers(self._gram.columns, columns):
             return self._gram, excess
@@ -116,7 +117,7 @@ class ProximalNewton:
             copied, patience = self._copied(data, columns), min(patience, MOST_SWEEPS)
             return ColumnModel(hessian, np.flatnonzero(working), copied, patience), excess
         # Squared loss keeps its matrix, so it pays to take in more than is wanted now.
-        reach = max(256, 2 * len(columns)) if quadratic else 1.2 * len(columns)
+        reach = max(WHOLE, 2 * len(columns)) if quadratic else 1.2 * len(columns)
         whole = data.width <= reach or point.matrix is not None
         model = GramModel.of(hessian, np.arange(data.width) if whole else columns)
         self._gram = model if quadratic else None
@@ -133,10 +134,28 @@ class ProximalNewton:
         return self._transposed
 
 
+def allowed_error(terms: Terms, tol: float, value: float, point: Point, model: Model) -> Array:
+    """In each optimality condition, for a relative gap of about `tol` at that objective."""
+    bearable = tol * terms.l1 + np.sqrt(tol * value / len(terms.l2) * terms.l2)
+    return bearable + ROUNDING * np.sqrt(2 * point.loss * model.bend)
+
+
 def _covers(held: Array, wanted: Array) -> bool:
     """For positions in ascending order."""
     places = np.searchsorted(held, wanted)
     return bool((places < len(held)).all() and (held[places] == wanted).all())
+
+
+def _suits_all_at_once(problem: Problem, point: Point, excess: Array) -> bool:
+    """Whether sweeps of every column would be quicker than growing a set of them in rounds."""
+    data = problem.data
+    if not data.resident or data.width <= WHOLE:
+        return False
+    if not data.design.dense:
+        return data.entries < POLISHED
+    room = room_to_enter(data, int(np.count_nonzero(point.coef)))
+    crowded = int(np.count_nonzero(excess)) > 2 * room
+    return crowded and Costs(problem).sweeps_for_a_gram(data.width, data.width) > 30
 
 
 def _working_set(problem: Problem, point: Point, excess: Array) -> Array:

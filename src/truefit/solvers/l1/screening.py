@@ -11,12 +11,14 @@ from dataclasses import replace
 import numpy as np
 
 from truefit.arrays import Array
-from truefit.problem import Point, Problem
+from truefit.problem import Data, Point, Problem
 from truefit.solvers.l1.lasso_run import lasso_run, suits_a_run
 from truefit.solvers.l1.proximal import ProximalNewton, room_to_enter
+from truefit.solvers.l1.swept_run import suits_sweeps, swept_run
 from truefit.solvers.result import POLISHED, Goal, Solution
 
 SPARE = 400  # coefficients beyond those in use
+LONGEST_RUN = 30  # of strengths
 NEAR = 0.7  # the pressure at which a column may well enter
 
 
@@ -24,6 +26,11 @@ def worth_screening(problem: Problem) -> bool:
     data = problem.data
     wide = data.width > max(1000, 2 * data.rows if data.design.dense else 0)
     return wide and data.resident and problem.penalty.l1 is not None
+
+
+def mostly_entries(data: Data) -> bool:
+    """Whether a pass over these sparse rows costs little more than selecting from them would."""
+    return not data.design.dense and 5 * data.width <= data.entries
 
 
 def screened(problem: Problem, start: Array | None, goal: Goal) -> Solution:
@@ -38,19 +45,21 @@ def screened_path(
     """Runs of solutions for the penalty times each strength, and the columns that each run uses."""
     done, steps, rough = 0, 0, start is None and len(strengths) == 1
     # A long run shares the test, but more of it is wasted when a column objects.
-    longest = 30 if problem.loss.quadratic else 8
+    longest = LONGEST_RUN if problem.loss.quadratic else 8
     run = longest // 2
     screen = _Screen(problem, problem.start(start), strengths[:run][-1])
     rough, solver = rough and screen.crowded, ProximalNewton()
+    unscreened = suits_sweeps(problem, strengths[:run]) and mostly_entries(problem.data)
     while done < len(strengths):
-        columns = screen.likeliest()
+        every = unscreened and not solver.stuck
+        columns = np.arange(problem.data.width) if every else screen.likeliest()
         # While columns are still pouring in, exact solutions would be wasted.
         aim = replace(goal, keep_dual=True, hurry=goal.hurry or problem.data.entries > POLISHED)
         if rough:
             aim = replace(aim, tol=max(goal.tol, 0.05), hurry=True)
         if goal.max_iter:
             aim = replace(aim, max_iter=max(1, goal.max_iter - steps))
-        solver, some = ProximalNewton(solver.stuck), problem.columns(columns)
+        solver, some = ProximalNewton(solver.stuck), problem if every else problem.columns(columns)
         found = _solve_run(solver, some, strengths[done : done + run], screen.coef[:, columns], aim)
         steps += found[0].certificate.iterations
         passed, entering = screen.test(columns, found, strengths[done : done + len(found)])
@@ -70,9 +79,13 @@ def screened_path(
 def _solve_run(
     solver: ProximalNewton, problem: Problem, strengths: Sequence[float], start: Array, goal: Goal
 ) -> list[Solution]:
-    if suits_a_run(problem, strengths):
-        return lasso_run(problem, strengths, start, goal)
     found = list[Solution]()
+    if suits_sweeps(problem, strengths) and not solver.stuck:
+        found = swept_run(problem, strengths, start, goal)
+        solver.stuck = len(found) < len(strengths)
+    strengths, start = strengths[len(found) :], found[-1].coef if found else start
+    if len(strengths) and suits_a_run(problem, strengths):
+        return found + lasso_run(problem, strengths, start, goal)
     for strength in strengths:
         scaled = problem.with_penalty(problem.penalty.scaled(strength))
         found.append(solver(scaled, found[-1].coef if found else start, goal))
