@@ -68,6 +68,10 @@ class Design(ABC):
         """The same for [X, 1, border'], if the layout has a loop that gives it all at once."""
         return None
 
+    def bordered_times(self, weights: Array, step: Array) -> Array | None:
+        """That matrix of [X, 1] times one vector, if the layout has a loop that reads X once."""
+        return None
+
     @abstractmethod
     def rows(self, index: Index) -> "Design":
         """Some rows. A slice copies nothing."""

@@ -99,6 +99,13 @@ class Dense(Design):
         )
         return out
 
+    def bordered_times(self, weights: Array, step: Array) -> Array | None:
+        if not self._as_rows:
+            return None
+        shift = plain(self.shift[None])
+        values = frozen(np.asarray(self.values))
+        return stacks.bordered_times(values, shift, plain(weights), plain(step[None]))
+
     def gram(self, weights: Array | None, rough: bool = False) -> Array:
         dtype = np.float32 if rough and self.shape[1] >= THIN and self._single else np.float64
         step = max(TILE_ROWS, TILE_ENTRIES // max(1, self.shape[1]))

@@ -39,6 +39,11 @@ class Scattered(Design):
         products.half_gram(self.layout, self._row_weights(weights), half)
         return half + half.T
 
+    def bordered_times(self, weights: Array, step: Array) -> Array:
+        out = np.zeros(len(step))
+        products.bordered_times(self.layout, plain(weights), plain(step), out)
+        return out
+
     def cross(self, other: Design, weights: Array | None) -> Array:
         """X'DZ for another design Z over the same rows."""
         out = np.zeros((self.shape[1], other.shape[1]))

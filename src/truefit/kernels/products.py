@@ -35,6 +35,26 @@ def rmatvec(rows: Rows, residuals: Array, squared: bool, out: Array) -> None:
 
 
 @kernel
+def bordered_times(rows: Rows, weights: Array, step: Array, out: Array) -> None:
+    """Z'DZ·step, where Z has the columns of X and then one of ones."""
+    level = 0.0
+    for row in range(len(weights)):
+        if weights[row] == 0:
+            continue
+        start, stop = span(rows, row)
+        push = step[-1]
+        for at in range(start, stop):
+            column, value = entry(rows, row, at)
+            push += value * step[column]
+        push *= weights[row]
+        level += push
+        for at in range(start, stop):
+            column, value = entry(rows, row, at)
+            out[column] += push * value
+    out[-1] = level
+
+
+@kernel
 def matmat(rows: Rows, coef: Array, out: Array) -> None:
     """For p × K coefficients and K × n scores."""
     count, sums = len(out), np.empty(LANES)

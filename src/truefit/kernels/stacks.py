@@ -46,10 +46,10 @@ def _entries(values: Array, shift: Array, row: int, at: int) -> Any:
 
 
 @part
-def _fetch_ahead(values: Array, row: int, at: int) -> None:
-    """The same entries of the next tile, which would otherwise be waited for."""
-    prefetch(values, (row + ROWS, at))
-    prefetch(values, (row + ROWS, at + LANES // 2))
+def _fetch(values: Array, row: int, at: int) -> None:
+    """Entries that are needed next, and would otherwise be waited for."""
+    prefetch(values, (row, at))
+    prefetch(values, (row, at + LANES // 2))
 
 
 @part
@@ -93,6 +93,51 @@ def rmatmat(values: Array, shift: Array, residuals: Array, squared: bool) -> Arr
     return out[: len(residuals), : values.shape[1]]
 
 
+@strict_kernel
+def bordered_times(values: Array, shift: Array, weights: Array, step: Array) -> Array:
+    """Z'DZ·step, where Z has the shifted columns and then one of ones. `step` is one row."""
+    width, (bent,) = values.shape[1], np.nonzero(weights)
+    out, along = aligned(1, width + 1), _padded(step, 1)
+    along[0, width] = 0
+    out[0, width] = _push(values, _padded(shift, 1), weights, bent, along, step[0, width], out)
+    return out[0, : width + 1]
+
+
+@_bare
+def _push(
+    values: Array, shift: Array, weights: Array, rows: Array, step: Array, level: float, out: Array
+) -> float:
+    """Four rows at a time, which stay in the cache from their scores to their sums."""
+    last, pushed = len(rows) - 1, 0.0
+    for first in range(0, len(rows), 4):
+        a, b = rows[first], rows[min(first + 1, last)]
+        c, d = rows[min(first + 2, last)], rows[min(first + 3, last)]
+        sa = sb = sc = sd = spread_double(0.0)
+        for at in range(0, values.shape[1], LANES):
+            along = load(step, (0, at))
+            sa = add_product(sa, _entries(values, shift, a, at), along)
+            sb = add_product(sb, _entries(values, shift, b, at), along)
+            sc = add_product(sc, _entries(values, shift, c, at), along)
+            sd = add_product(sd, _entries(values, shift, d, at), along)
+        pa = (total(sa) + level) * weights[a]
+        pb = (total(sb) + level) * weights[b] * (first + 1 <= last)
+        pc = (total(sc) + level) * weights[c] * (first + 2 <= last)
+        pd = (total(sd) + level) * weights[d] * (first + 3 <= last)
+        pushed += pa + pb + pc + pd
+        for at in range(0, values.shape[1], LANES):
+            for ahead in range(4, 8):
+                _fetch(values, rows[min(first + ahead, last)], at)
+            sums = add_product(
+                load(out, (0, at)), _entries(values, shift, a, at), spread_double(pa)
+            )
+            sums = add_product(sums, _entries(values, shift, b, at), spread_double(pb))
+            sums = add_product(sums, _entries(values, shift, c, at), spread_double(pc))
+            store(
+                out, (0, at), add_product(sums, _entries(values, shift, d, at), spread_double(pd))
+            )
+    return pushed
+
+
 @_bare
 def _matmat(values: Array, shift: Array, coef: Array, out: Array) -> None:
     zero = spread_double(0.0)
@@ -102,9 +147,9 @@ def _matmat(values: Array, shift: Array, coef: Array, out: Array) -> None:
                 below = min(row + 1, len(values) - 1)  # two rows share each load of `coef`
                 upper = lower = zero, zero, zero, zero, zero
                 for at in range(0, values.shape[1], LANES):
-                    _fetch_ahead(values, below if k else row, at)
+                    _fetch(values, (below if k else row) + ROWS, at)
                     if len(coef) == GROUP:
-                        _fetch_ahead(values, below, at)
+                        _fetch(values, below + ROWS, at)
                     group = _load_group(coef, k, at)
                     upper = _add_products(upper, _entries(values, shift, row, at), group)
                     lower = _add_products(lower, _entries(values, shift, below, at), group)
@@ -119,7 +164,7 @@ def _rmatmat(values: Array, shift: Array, residuals: Array, squared: bool, out: 
             for k in range(0, len(out), GROUP):
                 sums = _load_group(out, k, at)
                 for row in range(np.uint64(first), np.uint64(min(first + ROWS, len(values)))):
-                    _fetch_ahead(values, np.intp(row), at)
+                    _fetch(values, np.intp(row) + ROWS, at)
                     x = _entries(values, shift, row, at)
                     group = (
                         spread_double(residuals[k, row]),

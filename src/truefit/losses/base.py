@@ -126,11 +126,20 @@ class Loss(ABC):
 
 def own_entries(values: Array, labels: Array) -> Array:
     """From classes × rows, each row's entry for its own class."""
+    if type(values) is np.ndarray:  # several times faster, but not in the array API
+        return values.take(_flat(labels))
     return np.take_along_axis(values, labels[None], axis=0)[0]
 
 
 def set_own_entries(values: Array, labels: Array, new: Array | float) -> None:
-    np.put_along_axis(values, labels[None], new, axis=0)
+    if type(values) is np.ndarray and values.flags.c_contiguous:
+        values.ravel()[_flat(labels)] = new
+    else:
+        np.put_along_axis(values, labels[None], new, axis=0)
+
+
+def _flat(labels: Array) -> Array:
+    return np.multiply(labels, len(labels), dtype=np.intp) + np.arange(len(labels))
 
 
 def log_shares(logs: Array) -> Array:

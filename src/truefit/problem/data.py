@@ -15,6 +15,7 @@ from truefit.problem import summing
 from truefit.problem.normal_equations import NormalEquations, slope_and_loss
 
 SAMPLE_ROWS = 128
+GLANCE = 48  # rows
 
 
 class NotFinite(ArithmeticError):
@@ -113,6 +114,20 @@ class Data:
         about_shift = squares / self.total_weight
         variances = about_shift - np.square(sums / self.total_weight)
         return np.where(variances > 1e-14 * about_shift, variances, 0.0)
+
+    @cached_property
+    def overlap(self) -> float:
+        """About the mean square of the eigenvalues of the columns' correlations: 1 if they have
+        none. That is also the variance of two standardised rows' product, for each column."""
+        if not (self.resident and self.on_host and self.design.dense and self.rows >= GLANCE):
+            return np.inf
+        values = self.features.rows(np.arange(GLANCE) * self.rows // GLANCE).toarray()
+        with np.errstate(all="ignore"):
+            values = values - values.sum(axis=0) / GLANCE
+            sizes = np.vecdot(values, values, axis=0) / GLANCE
+            products = (values / np.where(sizes > 0, sizes, np.inf)) @ values.T
+            pairs = products.ravel()[1:].reshape(GLANCE - 1, -1)[:, :-1]  # off the diagonal
+            return float(pairs.var() / np.count_nonzero(sizes))
 
     @property
     def digest(self) -> "Data":

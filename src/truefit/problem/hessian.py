@@ -72,10 +72,14 @@ class Hessian:
 
     def times(self, step: Array) -> Array:
         curvature = self.curvature
+        padded = step[0] if self.problem.data.intercept else np.append(step[0], 0.0)
 
         def terms(block: Data) -> tuple[Array]:
-            change = curvature(block, again=True).times(block.design.matvec(step))
-            return (block.design.rmatvec(change),)
+            bends = curvature(block, again=True)
+            if len(step) == 1:  # noqa: SIM102
+                if (found := block.features.bordered_times(bends.own[0], padded)) is not None:
+                    return (found[None, : block.width],)
+            return (block.design.rmatvec(bends.times(block.design.matvec(step))),)
 
         l2 = self.problem.penalty.l2
         return self.problem.data.total(terms, step.size)[0] + self._damped(l2) * step

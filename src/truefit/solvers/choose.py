@@ -53,7 +53,20 @@ def _for_smooth(problem: Problem, goal: Goal) -> list[Solver]:
         return _either(problem, goal, costs, cost / 3, exact)
     if cost > AT_ONCE and costs.lbfgs < min(cost, 400 * costs.one_pass):
         cost, exact = costs.lbfgs, [lbfgs, *exact]
+    if _suits_a_diagonal(problem, costs, cost) and (exact[0] is lbfgs or not goal.hurry):
+        iterative: Solver = partial(newton_cg, patience=cost / costs.one_pass)
+        if exact[0] is not lbfgs and goal.aim(True, POLISH) < goal.tol:
+            iterative = partial(_polished, iterative)
+        return [iterative, *exact, newton_cg]
     return _either(problem, goal, costs, cost, exact)
+
+
+def _suits_a_diagonal(problem: Problem, costs: Costs, cost: float) -> bool:
+    """Dense columns that are many, tall and hardly correlated take few conjugate gradients."""
+    data = problem.data
+    ridge = np.count_nonzero(problem.penalty.free) == data.intercept
+    dear = max(AT_ONCE / 3, 20 * costs.one_pass) < cost < np.inf
+    return bool(dear and ridge and data.rows > 4 * data.width and data.overlap < 1.5)
 
 
 def _for_exact_zeros(problem: Problem, goal: Goal) -> list[Solver]:
