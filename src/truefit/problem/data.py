@@ -124,7 +124,7 @@ class Data:
         values = self.features.rows(np.arange(GLANCE) * self.rows // GLANCE).toarray()
         with np.errstate(all="ignore"):
             values = values - values.sum(axis=0) / GLANCE
-            sizes = np.vecdot(values, values, axis=0) / GLANCE
+            sizes = np.vecdot(values.T, values.T) / GLANCE
             products = (values / np.where(sizes > 0, sizes, np.inf)) @ values.T
             pairs = products.ravel()[1:].reshape(GLANCE - 1, -1)[:, :-1]  # off the diagonal
             return float(pairs.var() / np.count_nonzero(sizes))

@@ -8,28 +8,38 @@ from truefit.selection.grid import automatic_grid, beyond
 from truefit.selection.scoring import Estimate
 from truefit.selection.validation import Validated, Validator
 
-EXTENSIONS = 5
+# In decades. Under an L1 term each weaker fit is dearer, so the search must not overshoot by much.
+EXTENSIONS = (2, 2, 2, 2, 2)
+L1_EXTENSIONS = (0.3, 0.3, 0.4, 0.5, 0.5, 1, 1, 2, 2, 2)
 
 
 def search(validator: Validator, grid: int | Array, depth: float) -> Validated:
     """Validate the given strengths, or an automatic grid of that many, extended as need be."""
     if not isinstance(grid, int):
         return validator.validate(grid)
-    first, extensions = automatic_grid(validator.problem, grid, depth), EXTENSIONS * (grid > 1)
+    first, ridge = (
+        automatic_grid(validator.problem, grid, depth),
+        validator.problem.penalty.l1 is None,
+    )
+    extensions = () if grid == 1 else EXTENSIONS if ridge else L1_EXTENSIONS
     if validator.gains_by_foresight:
         widest = first
-        for _ in range(extensions):
-            widest = np.concatenate([beyond(widest, True), widest, beyond(widest, False)])
+        for decades in extensions:
+            widest = np.concatenate(
+                [beyond(widest, True, decades), widest, beyond(widest, False, decades)]
+            )
         validator.foresee(widest)
     found = validator.validate(first)
-    for _ in range(extensions):
+    for decades in extensions:
         scores = found.estimate.mean
         # Between separable classes the log loss falls for ever, by ever less.
         scale = np.ptp(scores) if validator.problem.loss.classes else 0.0
         if _still_gaining(scores, 1e-4 * scale):
-            found = found.then(validator.validate(beyond(found.strengths, False), resume=True))
-        elif _still_gaining(scores[::-1], 1e-4 * scale) and validator.problem.penalty.l1 is None:
-            found = validator.validate(beyond(found.strengths, True)).then(found)
+            found = found.then(
+                validator.validate(beyond(found.strengths, False, decades), resume=True)
+            )
+        elif _still_gaining(scores[::-1], 1e-4 * scale) and ridge:
+            found = validator.validate(beyond(found.strengths, True, decades)).then(found)
         else:
             break
     return found

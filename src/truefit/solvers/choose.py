@@ -11,11 +11,12 @@ from truefit.problem import Problem
 from truefit.solvers.costs import Costs
 from truefit.solvers.l1.lasso_run import one_lasso
 from truefit.solvers.l1.proximal import WHOLE, ProximalNewton
-from truefit.solvers.l1.screening import mostly_entries, screened, worth_screening
+from truefit.solvers.l1.screening import screened, worth_screening
 from truefit.solvers.margins.dual_descent import dual_descent, suits_the_dual
 from truefit.solvers.margins.multipliers import multipliers
 from truefit.solvers.result import Goal, Solution, Solve, Solver
 from truefit.solvers.row_space import in_row_space
+from truefit.solvers.smooth.guesses import starts_on_the_diagonal
 from truefit.solvers.smooth.lbfgs import lbfgs
 from truefit.solvers.smooth.newton import newton
 from truefit.solvers.smooth.newton_cg import newton_cg
@@ -53,27 +54,23 @@ def _for_smooth(problem: Problem, goal: Goal) -> list[Solver]:
         return _either(problem, goal, costs, cost / 3, exact)
     if cost > AT_ONCE and costs.lbfgs < min(cost, 400 * costs.one_pass):
         cost, exact = costs.lbfgs, [lbfgs, *exact]
-    if _suits_a_diagonal(problem, costs, cost) and (exact[0] is lbfgs or not goal.hurry):
-        iterative: Solver = partial(newton_cg, patience=cost / costs.one_pass)
-        if exact[0] is not lbfgs and goal.aim(True, POLISH) < goal.tol:
-            iterative = partial(_polished, iterative)
-        return [iterative, *exact, newton_cg]
+    elif _is_quicker_on_the_diagonal(problem, goal, costs, cost):
+        polish = goal.aim(True, POLISH) < goal.tol
+        return [partial(_polished, lbfgs) if polish else lbfgs, *exact, newton_cg]
     return _either(problem, goal, costs, cost, exact)
 
 
-def _suits_a_diagonal(problem: Problem, costs: Costs, cost: float) -> bool:
-    """Dense columns that are many, tall and hardly correlated take few conjugate gradients."""
-    data = problem.data
-    ridge = np.count_nonzero(problem.penalty.free) == data.intercept
-    dear = max(AT_ONCE / 3, 20 * costs.one_pass) < cost < np.inf
-    return bool(dear and ridge and data.rows > 4 * data.width and data.overlap < 1.5)
+def _is_quicker_on_the_diagonal(problem: Problem, goal: Goal, costs: Costs, cost: float) -> bool:
+    dear = max(AT_ONCE / 2, 22 * costs.one_pass) < cost < AT_ONCE
+    return dear and not goal.hurry and costs.lbfgs < np.inf and starts_on_the_diagonal(problem)
 
 
 def _for_exact_zeros(problem: Problem, goal: Goal) -> list[Solver]:
     data = problem.data
     if data.known_sums or (problem.loss.quadratic and data.width <= WHOLE and not goal.max_iter):
         return [one_lasso]
-    screen = worth_screening(problem) and not mostly_entries(data)
+    # A pass over sparse rows costs little more than selecting from them would.
+    screen = worth_screening(problem) and (data.design.dense or 5 * data.width > data.entries)
     return [screened if screen and goal.prove else ProximalNewton()]
 
 

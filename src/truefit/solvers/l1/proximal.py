@@ -155,7 +155,8 @@ def _suits_all_at_once(problem: Problem, point: Point, excess: Array) -> bool:
         return data.entries < POLISHED
     room = room_to_enter(data, int(np.count_nonzero(point.coef)))
     crowded = int(np.count_nonzero(excess)) > 2 * room
-    return crowded and Costs(problem).sweeps_for_a_gram(data.width, data.width) > 30
+    worthwhile = Costs(problem).sweeps_for_a_gram(data.width, data.width) > 30
+    return crowded and worthwhile and data.overlap < 2
 
 
 def _working_set(problem: Problem, point: Point, excess: Array) -> Array:

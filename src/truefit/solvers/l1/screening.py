@@ -11,7 +11,8 @@ from dataclasses import replace
 import numpy as np
 
 from truefit.arrays import Array
-from truefit.problem import Data, Point, Problem
+from truefit.problem import Point, Problem
+from truefit.solvers.costs import FEW
 from truefit.solvers.l1.lasso_run import lasso_run, suits_a_run
 from truefit.solvers.l1.proximal import ProximalNewton, room_to_enter
 from truefit.solvers.l1.swept_run import suits_sweeps, swept_run
@@ -26,11 +27,6 @@ def worth_screening(problem: Problem) -> bool:
     data = problem.data
     wide = data.width > max(1000, 2 * data.rows if data.design.dense else 0)
     return wide and data.resident and problem.penalty.l1 is not None
-
-
-def mostly_entries(data: Data) -> bool:
-    """Whether a pass over these sparse rows costs little more than selecting from them would."""
-    return not data.design.dense and 5 * data.width <= data.entries
 
 
 def screened(problem: Problem, start: Array | None, goal: Goal) -> Solution:
@@ -49,17 +45,19 @@ def screened_path(
     run = longest // 2
     screen = _Screen(problem, problem.start(start), strengths[:run][-1])
     rough, solver = rough and screen.crowded, ProximalNewton()
-    unscreened = suits_sweeps(problem, strengths[:run]) and mostly_entries(problem.data)
+    swept = suits_sweeps(problem, strengths[:run])
     while done < len(strengths):
-        every = unscreened and not solver.stuck
-        columns = np.arange(problem.data.width) if every else screen.likeliest()
+        columns, width = screen.likeliest(), problem.data.width
+        # Sweeps skip most columns at zero anyway, and then none can object and cut a run short.
+        if swept and not solver.stuck and len(columns) > max(width / 5, 2 * FEW):
+            columns = np.arange(width)
         # While columns are still pouring in, exact solutions would be wasted.
         aim = replace(goal, keep_dual=True, hurry=goal.hurry or problem.data.entries > POLISHED)
         if rough:
             aim = replace(aim, tol=max(goal.tol, 0.05), hurry=True)
         if goal.max_iter:
             aim = replace(aim, max_iter=max(1, goal.max_iter - steps))
-        solver, some = ProximalNewton(solver.stuck), problem if every else problem.columns(columns)
+        solver, some = ProximalNewton(solver.stuck), problem.columns(columns)
         found = _solve_run(solver, some, strengths[done : done + run], screen.coef[:, columns], aim)
         steps += found[0].certificate.iterations
         passed, entering = screen.test(columns, found, strengths[done : done + len(found)])

@@ -44,7 +44,7 @@ class _Directions:
     def __call__(self, problem: Problem, point: Point, goal: Goal) -> Step:
         hessian, loss, value = Hessian(problem, point), problem.loss, problem.value(point)
         if self._preconditioner is None or (self._used > STALE and not loss.quadratic):
-            self._preconditioner, self._used = _preconditioner(hessian, self._scaled), 0
+            self._preconditioner, self._used = centred_diagonal(hessian, self._scaled), 0
         bounded = len(self._loose) * loss.outputs <= FREE_LIMIT and not problem.unpenalised
         bounded &= goal.prove
         change, direction, smoothed = np.zeros((3, *problem.shape))
@@ -102,7 +102,7 @@ def inverse_penalty(problem: Problem, loose: Array) -> Array:
     return 1 / l2
 
 
-def _preconditioner(hessian: Hessian, scaled: bool) -> tuple[Array, Array]:
+def centred_diagonal(hessian: Hessian, scaled: bool = True) -> tuple[Array, Array]:
     """The columns' means under the curvature, and the inverse of about the centred diagonal."""
     problem, data = hessian.problem, hessian.problem.data
     sums, diagonal = hessian.moments
