@@ -1,5 +1,6 @@
 """Array types shared by every layer."""
 
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,12 @@ def plain(array: Array) -> Array:
 def add_to_diagonal(matrix: Array, values: Array) -> None:
     """In place. The values are repeated for each output."""
     np.einsum("ii->i", matrix).reshape(-1, len(values))[:] += values
+
+
+def stacked_product(stack: Array, matrix: Array) -> Array:
+    """stack @ matrix as one product. NumPy would read the matrix again for each layer."""
+    rows = stack.reshape(prod(stack.shape[:-1]), stack.shape[-1])
+    return (rows @ matrix).reshape(*stack.shape[:-1], matrix.shape[1])
 
 
 def inner(left: Array, right: Array) -> float:

@@ -1,5 +1,7 @@
 """L1 penalties, penalty factors and bounds, against cvxpy."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -28,7 +30,7 @@ def method(request, monkeypatch):
     if request.param == "columns":
         monkeypatch.setattr(Costs, "sweeps_for_a_gram", lambda *_: np.inf)
         monkeypatch.setattr("truefit.solvers.l1.proximal.TINY", 0)
-        monkeypatch.setattr("truefit.solvers.choose.THIN", 0)
+        monkeypatch.setattr("truefit.solvers.choose.WHOLE", 0)
     if request.param == "screened":
         monkeypatch.setattr("truefit.solvers.choose.worth_screening", lambda _: True)
     return request.param
@@ -143,6 +145,38 @@ def test_sweeps_of_counts_reach_what_a_matrix_does(kind, intercept, overlap, mon
     ]
     assert swept.certificate_.converged
     assert values[0] == pytest.approx(values[1], rel=2e-9)
+
+
+@pytest.mark.parametrize("ratio", [1, 0.5])
+@pytest.mark.parametrize("options", [{}, {"fit_intercept": False}, {"positive": True}])
+@pytest.mark.parametrize("overlap", [0, 0.999])
+def test_a_swept_path_is_within_its_certificates_of_scikit_learns(ratio, options, overlap):
+    """Columns that overlap make the sweeps hand the rest of the path over to a matrix."""
+    X, y = sample(7, 900, 1300, density=0.006)
+    X[:, 1::2] = overlap * X[:, ::2] + (1 - overlap) * X[:, 1::2]
+    X, weights = sp.csr_array(np.abs(X)), 1.0 + np.arange(900) % 3
+    path = tf.fit_path(tf.ElasticNet(l1_ratio=ratio, **options), X, y, weights, grid=30, eps=0.03)
+    assert "coordinate descent" in {certificate.method for certificate in path.certificates}
+    peer = sk.ElasticNet(l1_ratio=ratio, tol=1e-9, max_iter=3000, warm_start=True, **options)
+    for model, certificate in list(zip(path, path.certificates, strict=True))[::7]:
+        with warnings.catch_warnings(action="ignore"):  # short of its optimum, it still bounds it
+            peer.set_params(alpha=model.alpha).fit(X, y, weights)
+        l1, l2 = model.alpha * weights.sum() * np.array([ratio, 1 - ratio])
+        ours, theirs = (
+            objective("squared", X, y, one.coef_, one.intercept_, weights, l1, l2)
+            for one in (model, peer)
+        )
+        assert certificate.converged
+        assert 1 - theirs / ours <= certificate.gap + 1e-12
+
+
+@pytest.mark.parametrize("layout", [np.array, np.asfortranarray, np.float32])
+def test_many_dense_columns_are_swept_at_once_whatever_their_origin(layout):
+    X, y = sample(8, 500, 700, density=1)
+    model = tf.ElasticNet(0.02).fit(layout(X + 2.0**15), y)
+    assert model.certificate_.converged
+    assert model.n_iter_ <= 2
+    assert model.coef_ == pytest.approx(sk.ElasticNet(0.02, tol=1e-10).fit(X, y).coef_, abs=1e-4)
 
 
 def test_several_targets_are_each_their_own_lasso():

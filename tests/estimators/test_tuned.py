@@ -132,6 +132,19 @@ def test_ridge_leave_one_out_is_exact(shape, layout, options):
     assert model.curve_.mean == pytest.approx(leave_one_out(model, X, Y, weights), rel=1e-6)
 
 
+@pytest.mark.parametrize("layout", [np.array, sp.csr_array])
+@pytest.mark.parametrize("columns", [31, 200])
+@pytest.mark.parametrize("weights", [np.ones(30), np.geomspace(0.1, 10, 30)])
+def test_ridge_leave_one_out_on_wide_rows_that_repeat(layout, columns, weights):
+    X, y = sample(2, 30, columns)
+    X[[1, 2]], X[:, 0], Y = X[0], X[:, 0] + 1e6, np.c_[y, y**2]
+    model = tf.RidgeCV([1e-9, 0.1, 100], cv="loo").fit(layout(X), Y, weights)
+    assert model.curve_.mean == pytest.approx(leave_one_out(model, X, Y, weights), rel=1e-6)
+    for point, certificate in zip(model.path_, model.path_.certificates, strict=True):
+        assert certificate.converged
+        assert point.predict(X) == pytest.approx(clone(point).fit(X, Y, weights).predict(X))
+
+
 def test_ridge_leave_one_out_on_data_large_enough_for_float32_leverages():
     X, y = sample(1, 30_000, 200)
     X[:, 1], X[5] = np.arange(len(y)) == 0, 100 * X[5]  # two rows of high leverage
@@ -251,6 +264,14 @@ def test_an_automatic_grid_grows_past_its_weak_edge(model):
     again = clone(model).set_params(alphas=model.alphas_).fit(X, y)
     assert again.curve_.mean == pytest.approx(model.curve_.mean, rel=1e-3)
     assert len(clone(model).set_params(alphas=model.alphas_[:30]).fit(X, y).alphas_) == 30
+
+
+def test_an_l1_grid_grows_little_further_than_its_best_point():
+    X, y = sample(4, 200, 20)
+    best = tf.LassoCV().fit(X, y).alpha_
+    strongest = np.abs(X.T @ (y - y.mean())).max() / len(y)
+    model = tf.LassoCV(alphas=30, eps=1.2 * best / strongest).fit(X, y)
+    assert model.alpha_ / 5 < model.alphas_[-1] < model.alpha_ < model.alphas_[29]
 
 
 def test_an_automatic_grid_grows_past_its_strong_edge():

@@ -1,5 +1,7 @@
 """Every solver for smooth problems, forced in turn, against cvxpy."""
 
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -13,6 +15,7 @@ from truefit.problem import Data, Problem
 from truefit.solvers import Goal, solve
 from truefit.solvers.margins.dual_descent import dual_descent
 from truefit.solvers.row_space import in_row_space
+from truefit.solvers.smooth import guesses
 from truefit.solvers.smooth.lbfgs import lbfgs
 from truefit.solvers.smooth.newton import newton
 from truefit.solvers.smooth.newton_cg import newton_cg
@@ -100,6 +103,33 @@ def test_conjugate_gradients_that_run_out_of_patience_claim_no_more_than_they_ha
     hasty, exact = newton_cg(problem, None, Goal(), patience=5), newton(problem, None, Goal())
     found, best = (value_of(s, problem, kind, X, y, 1.0, 0.01) for s in (hasty, exact))
     assert 1e-3 < (found - best) / found <= hasty.certificate.gap
+
+
+@pytest.mark.parametrize("kind", ["logistic", "softmax"])
+@pytest.mark.parametrize("hidden", [0, 30])
+def test_lbfgs_takes_factors_only_where_the_diagonal_is_slow(kind, hidden, monkeypatch):
+    """A few columns nearly repeat others, which a glance at the rows does not show."""
+    X, y = sample(4, 3000, 300, KINDS[kind])
+    X[:, :hidden] = X[:, 100 : 100 + hidden] + np.geomspace(0.3, 0.003, hidden) * X[:, :hidden]
+    problem = pose(kind, X, y, None, np.full(300, 1.0), True)
+    monkeypatch.setattr(
+        guesses, "_sampled_inverse", factors := Mock(wraps=guesses._sampled_inverse)
+    )
+    found = lbfgs(problem, None, Goal())
+    assert guesses.starts_on_the_diagonal(problem)
+    assert factors.called == bool(hidden)
+    assert found.certificate.converged
+    best, ours = (
+        problem.value(problem.evaluate(one.coef)) for one in (newton(problem, None, Goal()), found)
+    )
+    assert 1 - best / ours <= found.certificate.gap
+
+
+def test_overlap_is_the_mean_square_eigenvalue_of_the_correlations():
+    X, y = sample(4, 2000, 200, density=1)
+    for columns in (X * np.geomspace(1e-4, 1e4, 200) + 1e6, X + np.roll(X, 1, axis=1)):
+        expected = np.square(np.corrcoef(columns.T)).sum() / 200 - 200 / 2000
+        assert Data.of(as_design(columns), y, None, True).overlap == pytest.approx(expected, 0.15)
 
 
 def test_correlated_columns_are_handed_over_to_a_factor():

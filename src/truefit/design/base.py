@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 import numpy as np
 import scipy.sparse as sp
 
-from truefit.arrays import Array, frozen
+from truefit.arrays import Array, frozen, plain
 from truefit.kernels import products
 from truefit.kernels.layouts import Rows, SparseRows
 
@@ -89,8 +89,7 @@ class Design(ABC):
 
     def outer(self, weights: Array) -> Array:
         """XDX' for a weight on each column."""
-        matrix = self.tocsr()
-        return (sp.csr_array(matrix * weights) @ matrix.T).toarray()
+        return gram_of(self.transposed(), weights, self.shape[0])
 
     def centred(self, sample: Array, shift: Array | None = None) -> "Design":
         """The design with that shift, or else with one judged on the sampled rows."""
@@ -129,3 +128,10 @@ class Design(ABC):
             for row, column in np.argwhere(~(np.abs(values) <= limit))[:1]:
                 return start + int(row), int(column), float(values[row, column])
         return None
+
+
+def gram_of(rows: Rows, weights: Array, width: int) -> Array:
+    half = np.zeros((width, width))
+    products.half_gram(rows, plain(weights), half)
+    products.add_transpose(half)
+    return half

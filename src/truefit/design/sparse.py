@@ -6,7 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from truefit.arrays import Array, frozen, plain
-from truefit.design.base import FAR_FROM_ZERO, Design, Index
+from truefit.design.base import FAR_FROM_ZERO, Design, Index, gram_of
 from truefit.design.dense import Dense
 from truefit.errors import InputError
 from truefit.kernels import products
@@ -35,9 +35,7 @@ class Scattered(Design):
         return out[:, :count].T
 
     def gram(self, weights: Array | None, rough: bool = False) -> Array:
-        half = np.zeros((self.shape[1],) * 2)
-        products.half_gram(self.layout, self._row_weights(weights), half)
-        return half + half.T
+        return gram_of(self.layout, self._row_weights(weights), self.shape[1])
 
     def bordered_times(self, weights: Array, step: Array) -> Array:
         out = np.zeros(len(step))

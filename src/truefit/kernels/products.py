@@ -105,6 +105,16 @@ def half_gram(rows: Rows, weights: Array, out: Array) -> None:
 
 
 @kernel
+def add_transpose(matrix: Array) -> None:
+    """In place, and in bands of rows that stay in the cache."""
+    for first in range(0, len(matrix), 16):
+        for across in range(min(first + 16, len(matrix))):
+            for down in range(max(first, across), min(first + 16, len(matrix))):
+                both = matrix[down, across] + matrix[across, down]
+                matrix[down, across] = matrix[across, down] = both
+
+
+@kernel
 def cross(left: Rows, right: Rows, weights: Array, out: Array) -> None:
     """L'DR."""
     for row in range(len(weights)):

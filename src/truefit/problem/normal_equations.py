@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 
-from truefit.arrays import Array
+from truefit.arrays import Array, stacked_product
 
 if TYPE_CHECKING:
     from truefit.problem.data import Data
@@ -46,7 +46,7 @@ class NormalEquations(NamedTuple):
         they do when a fit is nearly perfect or its terms cancel."""
         steps = coefs.copy()
         steps[..., -1] -= self.constant
-        slopes = steps @ self.gram + self.slope
+        slopes = stacked_product(steps, self.gram) + self.slope
         losses = self.losses + 0.5 * np.vecdot(steps, self.slope + slopes)
         sizes = self.losses + np.square(np.abs(steps) @ np.sqrt(self.gram.diagonal()))
         return FromSums(losses, slopes) if (losses > KEPT_SHARE * sizes).all() else None

@@ -20,7 +20,8 @@ from truefit.selection.leave_one_out import LeaveOneOut, require_affordable
 from truefit.selection.scoring import Estimate, Predictor, Scoring, SetScoring, average
 from truefit.solvers import Goal
 from truefit.solvers.paths import Hints, Stretch, follow, uses_normal_equations
-from truefit.solvers.squared.ridge_path import RidgePath
+from truefit.solvers.squared.ridge_path import RidgePath, ridge_path
+from truefit.solvers.squared.wide_path import WidePath
 
 FOLD_SLACK = 100  # times the tolerance
 BRIEF = 2**17  # entries of X for each output
@@ -74,14 +75,14 @@ class Validator:
         self._goal = goal
         self._folds = folds
         self._ends: dict[int, Array] = {}  # where each path has got to; −1 is that of all rows
-        self._ridge: RidgePath | None = None
+        self._ridge: RidgePath | WidePath | None = None
         self._foreseen: tuple[Array, Estimate] | None = None
         self._by_formula: LeaveOneOut | None = None
         self._sums: list[NormalEquations] = []
         if folds is None:
             if loss.quadratic and self.problem.penalty.smooth:
                 require_affordable(min(data.rows, data.width))
-                self._ridge = RidgePath(self.problem)
+                self._ridge = ridge_path(self.problem)
             else:
                 self._by_formula = LeaveOneOut(self.problem)
         elif data.resident and self._shares_sums(folds):

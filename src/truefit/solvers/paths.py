@@ -22,7 +22,7 @@ from truefit.solvers.smooth.lagged import LaggedNewton
 from truefit.solvers.smooth.newton import newton
 from truefit.solvers.solving import solve
 from truefit.solvers.squared.compressed import Compressed
-from truefit.solvers.squared.ridge_path import RidgePath
+from truefit.solvers.squared.ridge_path import RidgePath, ridge_path
 
 STRETCH_ENTRIES = 2**20
 
@@ -69,7 +69,7 @@ def follow(problem: Problem, strengths: Array, goal: Goal, hints: Hints) -> Iter
     goal = replace(goal, hurry=True)
     costs, smooth = Costs(problem), problem.penalty.smooth
     if smooth and problem.loss.quadratic and RidgePath.suits(problem):
-        path = RidgePath(problem, hints.sums)
+        path = ridge_path(problem, hints.sums)
         for batch in np.array_split(strengths, -(-len(strengths) // _batch(problem))):
             yield Stretch(*path.solutions(batch, goal))
     elif problem.loss.splits:

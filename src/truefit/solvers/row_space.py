@@ -19,25 +19,29 @@ from truefit.solvers.factor import square_root
 from truefit.solvers.result import Goal, Solution, Solver
 
 
+def column_ease(problem: Problem) -> Array:
+    """Each feature's 1 / l2, or zero if it must stay as it is."""
+    data, width = problem.data, problem.data.features.shape[1]
+    metric = np.ones(width) if problem.unpenalised else problem.penalty.l2[:width]
+    sizes = np.divide(
+        data.moments.squares[:width], metric, out=np.full(width, np.inf), where=metric > 0
+    )
+    usual = np.partition(sizes, -min(data.rows, width))[-min(data.rows, width)]
+    apart = (sizes > 1e5 * usual) | (metric == 0)
+    return np.divide(1, metric, out=np.zeros(width), where=~apart)
+
+
 class RowSpace:
     """An equivalent problem, `reduced`, of about as many columns as rows."""
 
     def __init__(self, problem: Problem) -> None:
         data, l2 = problem.data, problem.penalty.l2
         self._data = data
-        width = data.features.shape[1]
-        metric = np.ones(width) if problem.unpenalised else l2[:width]
-        sizes = np.divide(
-            data.moments.squares[:width], metric, out=np.full(width, np.inf), where=metric > 0
-        )
-        usual = np.partition(sizes, -min(data.rows, width))[-min(data.rows, width)]
-        apart = (sizes > 1e5 * usual) | (metric == 0)
-        self._apart = np.flatnonzero(apart)
-        self._ease = np.divide(1, metric, out=np.zeros(width), where=~apart)
-
+        self._ease, width = column_ease(problem), data.features.shape[1]
+        self._apart = np.flatnonzero(self._ease == 0)
         root, self._spanning = square_root(data.features.outer(self._ease))
         self._triangle = root[self._spanning]
-        kept = [data.features.columns(self._apart).toarray()] if apart.any() else []
+        kept = [data.features.columns(self._apart).toarray()] if len(self._apart) else []
         features = Dense(np.hstack([root, *kept]))
         unit = np.full(root.shape[1], 0.0 if problem.unpenalised else 1.0)
         self.reduced = Problem(

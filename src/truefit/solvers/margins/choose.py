@@ -9,6 +9,7 @@ from truefit.problem import Problem
 from truefit.problem.summing import SHARED_ENTRIES
 from truefit.solvers.costs import Costs
 from truefit.solvers.margins.dual_descent import dual_descent, suits_the_dual
+from truefit.solvers.margins.multipliers import stiffnesses
 from truefit.solvers.margins.piecewise import piecewise
 from truefit.solvers.result import POLISHED, Solver
 from truefit.solvers.row_space import in_row_space
@@ -30,9 +31,17 @@ def margin_solvers(problem: Problem) -> list[Solver]:
     polished = data.rows * data.width * loss.outputs**2 < POLISHED
     if polished or sweeps < (WIDE_SWEEPS if data.width > 2 * data.rows else LIKELY_SWEEPS):
         return exact
-    if sweeps > (5 if loss.smooth else 300) * LIKELY_SWEEPS:
+    if sweeps > (5 if loss.smooth else 300) * LIKELY_SWEEPS and not _is_stiff(problem, cost):
         exact = []  # conjugate gradients are likely to be cheaper
     return [partial(dual_descent, patience=sweeps), *exact] if suits_the_dual(problem) else exact
+
+
+def _is_stiff(problem: Problem, cost: float) -> bool:
+    """Whether the penalty is so weak that they would crawl along the corners."""
+    if problem.loss.smooth or cost == np.inf:
+        return False
+    natural, first = stiffnesses(problem)
+    return natural > 10 * first
 
 
 def _exact(problem: Problem, costs: Costs) -> tuple[float, list[Solver]]:

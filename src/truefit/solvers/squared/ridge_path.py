@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from truefit.arrays import Array
+from truefit.arrays import Array, stacked_product
 from truefit.certificate import Certificate
 from truefit.problem import Data, NormalEquations, Problem
 from truefit.problem.objective import PERFECT_FIT
@@ -17,6 +17,12 @@ from truefit.solvers.costs import Costs
 from truefit.solvers.result import Goal
 from truefit.solvers.row_space import RowSpace
 from truefit.solvers.squared.spectrum import Spectrum
+from truefit.solvers.squared.wide_path import WidePath
+
+
+def ridge_path(problem: Problem, sums: NormalEquations | None = None) -> "RidgePath | WidePath":
+    wide = sums is None and WidePath.suits(problem)
+    return WidePath(problem) if wide else RidgePath(problem, sums)
 
 
 class RidgePath:
@@ -46,9 +52,9 @@ class RidgePath:
         gram, slope, null_losses, constant = self._sums
         basis, l2 = self._spectrum.basis, self._problem.penalty.l2
         ease = self._ease(strengths)[:, None]
-        coefs = (self._pull * ease) @ basis
-        gradients = coefs @ gram + slope + strengths[:, None, None] * l2 * coefs
-        gaps = 0.5 * (np.square(gradients @ basis.T) * ease).sum(axis=2)
+        coefs = stacked_product(self._pull * ease, basis)
+        gradients = stacked_product(coefs, gram) + slope + strengths[:, None, None] * l2 * coefs
+        gaps = 0.5 * (np.square(stacked_product(gradients, basis.T)) * ease).sum(axis=2)
         values = null_losses + 0.5 * (coefs * (gradients + slope)).sum(axis=2)
         gaps = (gaps / np.maximum(values, PERFECT_FIT * null_losses + 1e-300)).max(axis=1)
         if self._problem.data.intercept:
