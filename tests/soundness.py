@@ -127,6 +127,7 @@ def as_if_large(wanted):
                 "choose.THIN",
                 "choose.WHOLE",
                 "l1.proximal.WHOLE",
+                "l1.working_set.WHOLE",
                 "l1.proximal.TINY",
                 "l1.lasso_run.FEW",
             ):

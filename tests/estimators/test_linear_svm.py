@@ -10,7 +10,12 @@ from sklearn.datasets import load_digits, load_svmlight_file
 from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
 
 import truefit as tf
+from truefit.design import as_design
+from truefit.losses import Hinge
+from truefit.penalties import Penalty
+from truefit.problem import Data, Problem
 from truefit.solvers import solving
+from truefit.solvers.margins.choose import margin_solvers
 from truefit.solvers.margins.dual_descent import dual_descent
 
 MODELS = {
@@ -194,3 +199,11 @@ def test_tuning_equals_a_grid_search(model, scoring):
     expected = ms.GridSearchCV(model.path_[0], {"C": model.Cs_}, cv=3, scoring=scoring).fit(X, y)
     assert model.curve_.mean == pytest.approx(expected.cv_results_["mean_test_score"], rel=1e-4)
     assert model.coef_ == pytest.approx(expected.best_estimator_.coef_, abs=1e-5)
+
+
+@pytest.mark.parametrize(("C", "kept"), [(1, False), (1e5, True)])
+def test_corners_under_a_very_weak_penalty_keep_a_factor_in_reserve(C, kept):
+    X = sp.random_array((4000, 20_000), density=0.002, format="csr", rng=0)
+    data = Data.of(as_design(X), np.resize([-1.0, 1.0], 4000), None, True)
+    penalty = Penalty(np.append(np.full(20_000, 1 / C), 0))
+    assert len(margin_solvers(Problem(data, Hinge(), penalty))) == 1 + kept

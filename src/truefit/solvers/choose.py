@@ -8,9 +8,9 @@ import numpy as np
 from truefit.arrays import Array
 from truefit.design.dense import THIN
 from truefit.problem import Problem
-from truefit.solvers.costs import Costs
+from truefit.solvers.costs import WHOLE, Costs
 from truefit.solvers.l1.lasso_run import one_lasso
-from truefit.solvers.l1.proximal import WHOLE, ProximalNewton
+from truefit.solvers.l1.proximal import ProximalNewton
 from truefit.solvers.l1.screening import screened, worth_screening
 from truefit.solvers.margins.dual_descent import dual_descent, suits_the_dual
 from truefit.solvers.margins.multipliers import multipliers

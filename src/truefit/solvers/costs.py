@@ -6,6 +6,7 @@ from truefit.problem import Problem
 
 LARGEST_MATRIX = 10_000  # the order of a matrix that we will factor: 800 MB
 FEW = 200  # coefficients, whose matrix costs little
+WHOLE = 256  # columns, up to which squared loss with an L1 term takes the matrix of them all
 TINY = 64  # and so few that choosing among them costs more than it saves
 
 

@@ -14,8 +14,9 @@ from truefit.arrays import Array
 from truefit.problem import Point, Problem
 from truefit.solvers.costs import FEW
 from truefit.solvers.l1.lasso_run import lasso_run, suits_a_run
-from truefit.solvers.l1.proximal import ProximalNewton, room_to_enter
+from truefit.solvers.l1.proximal import ProximalNewton
 from truefit.solvers.l1.swept_run import suits_sweeps, swept_run
+from truefit.solvers.l1.working_set import room_to_enter
 from truefit.solvers.result import POLISHED, Goal, Solution
 
 SPARE = 400  # coefficients beyond those in use

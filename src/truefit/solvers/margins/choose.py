@@ -9,7 +9,7 @@ from truefit.problem import Problem
 from truefit.problem.summing import SHARED_ENTRIES
 from truefit.solvers.costs import Costs
 from truefit.solvers.margins.dual_descent import dual_descent, suits_the_dual
-from truefit.solvers.margins.multipliers import stiffnesses
+from truefit.solvers.margins.multipliers import natural_stiffness
 from truefit.solvers.margins.piecewise import piecewise
 from truefit.solvers.result import POLISHED, Solver
 from truefit.solvers.row_space import in_row_space
@@ -40,8 +40,12 @@ def _is_stiff(problem: Problem, cost: float) -> bool:
     """Whether the penalty is so weak that they would crawl along the corners."""
     if problem.loss.smooth or cost == np.inf:
         return False
-    natural, first = stiffnesses(problem)
-    return natural > 10 * first
+    data, l2 = problem.data, problem.penalty.l2
+    some = data.subset(np.arange(16) * data.rows // 16)
+    squares = some.design.rmatvec(some.weigh(np.ones((1, 16))), squared=True)[0]
+    features = slice(data.features.shape[1])
+    reach = (squares[features] / l2[features]).sum() / 16  # of a row's dual, on its own score
+    return bool(reach * natural_stiffness(problem) > 1000)
 
 
 def _exact(problem: Problem, costs: Costs) -> tuple[float, list[Solver]]:

@@ -53,13 +53,18 @@ def approach(solve: Solve, problem: Problem, goal: Goal) -> Array | None:
     return coef
 
 
+def natural_stiffness(problem: Problem) -> float:
+    """That which rounds the corners over about the size of an error."""
+    error = 1.0 if problem.loss.classes else problem.null_loss / problem.data.total_weight
+    return 1 / (error or 1.0)
+
+
 def stiffnesses(problem: Problem) -> tuple[float, float]:
-    """The stiffness that rounds the corners over about the size of an error, and one to start at.
+    """The natural stiffness, and one to start at.
 
     Under a weak penalty the start is softer, so that the first smooth problems are easy.
     """
-    data, penalty = problem.data, problem.penalty
-    natural = 1 / ((1.0 if problem.loss.classes else problem.null_loss / data.total_weight) or 1.0)
+    data, penalty, natural = problem.data, problem.penalty, natural_stiffness(problem)
     counted = (penalty.l2 > 0) & (data.moments.squares > 0)
     if not counted.any():
         return natural, natural
