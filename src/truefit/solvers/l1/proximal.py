@@ -20,7 +20,7 @@ from truefit.solvers.l1.gram_model import GramModel
 from truefit.solvers.l1.product_model import ProductModel
 from truefit.solvers.l1.working_set import suits_all_at_once, working_set
 from truefit.solvers.result import POLISHED, Goal, Solution
-from truefit.solvers.smooth.newton import Step, near_enough, newton
+from truefit.solvers.smooth.newton import SMALL, Step, near_enough, newton
 from truefit.solvers.smooth.newton_cg import FREE_LIMIT
 
 METHOD = "proximal Newton"
@@ -56,8 +56,9 @@ class ProximalNewton:
         if excess is not None:
             excess = excess[model.coordinates]
             entering = int(((local.start == 0) & (excess > 0)).sum())
-        tol = goal.aim(problem.data.entries < POLISHED, 1e-11) * 0.3 * 0.1 ** min(self._attempts, 6)
-        exact = local.allowed(tol)
+        small = SMALL if problem.loss.quadratic and problem.data.design.dense else POLISHED
+        tol = goal.aim(problem.data.entries < small, 1e-11)
+        exact = local.allowed(tol * 0.3 * 0.1 ** min(self._attempts, 6))
         if excess is not None and not problem.loss.quadratic:
             step = local.advance(np.maximum(exact, local.rough(excess)))
         if step is None or step.last:
