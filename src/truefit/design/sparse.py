@@ -6,12 +6,14 @@ import numpy as np
 import scipy.sparse as sp
 
 from truefit.arrays import Array, frozen, plain
+from truefit.caching import cached_property
 from truefit.design.base import FAR_FROM_ZERO, Design, Index, gram_of
 from truefit.design.dense import Dense
 from truefit.errors import InputError
 from truefit.kernels import products
 from truefit.kernels.lanes import on_lines
 from truefit.kernels.layouts import SparseRows
+from truefit.kernels.lone import count_uses
 
 
 class Scattered(Design):
@@ -111,6 +113,12 @@ class Sparse(Scattered):
     @property
     def row_entries(self) -> float:
         return int(self._layout.starts[-1] - self._layout.starts[0]) / max(1, self.shape[0])
+
+    @cached_property
+    def uses(self) -> Array:
+        """Whether each column has no entry, one, or two and more."""
+        count_uses(self._layout, uses := np.zeros(self.shape[1], np.uint8))
+        return uses
 
     def rows(self, index: Index) -> "Sparse":
         if not isinstance(index, slice):

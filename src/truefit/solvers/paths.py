@@ -16,6 +16,7 @@ from truefit.solvers.l1.lasso_run import lasso_run, suits_a_run
 from truefit.solvers.l1.proximal import ProximalNewton
 from truefit.solvers.l1.screening import LONGEST_RUN, screened_path, worth_screening
 from truefit.solvers.l1.swept_run import suits_sweeps
+from truefit.solvers.lone_columns import LoneColumns
 from truefit.solvers.result import Goal, Solution, Solver
 from truefit.solvers.row_space import RowSpace
 from truefit.solvers.smooth.lagged import LaggedNewton
@@ -72,6 +73,11 @@ def follow(problem: Problem, strengths: Array, goal: Goal, hints: Hints) -> Iter
         path = ridge_path(problem, hints.sums)
         for batch in np.array_split(strengths, -(-len(strengths) // _batch(problem))):
             yield Stretch(*path.solutions(batch, goal))
+    elif LoneColumns.suit(problem) and strengths.min() > 0:
+        fewer = LoneColumns(problem)
+        start = None if hints.start is None else fewer.lower(hints.start)
+        guide = hints.guide and list(map(fewer.lower, hints.guide))
+        yield from _lifted(fewer, follow(fewer.reduced, strengths, goal, Hints(start, guide)))
     elif problem.loss.splits:
         yield _side_by_side(problem, strengths, goal, hints)
     elif uses_normal_equations(problem) and strengths.min() > 0:
@@ -159,7 +165,9 @@ def _stride(three: Array) -> float:
     return min(1.0, np.log(three[1] / three[2]) / np.log(three[0] / three[1]))
 
 
-def _lifted(reduction: Compressed | RowSpace, stretches: Iterator[Stretch]) -> Iterator[Stretch]:
+def _lifted(
+    reduction: Compressed | LoneColumns | RowSpace, stretches: Iterator[Stretch]
+) -> Iterator[Stretch]:
     for coefs, certificates, _ in stretches:
         lifted = reduction.lift(coefs.reshape(-1, coefs.shape[2]))
         yield Stretch(lifted.reshape(*coefs.shape[:2], -1), certificates)

@@ -13,6 +13,7 @@ from truefit.solvers.choose import SHARE_A_FACTOR, solvers_for
 from truefit.solvers.factor import free_step
 from truefit.solvers.free_scale import with_free_scale
 from truefit.solvers.l1.lasso_run import lasso_run, suits_a_run
+from truefit.solvers.lone_columns import LoneColumns
 from truefit.solvers.margins.choose import margin_solvers, quicker_in_turn
 from truefit.solvers.margins.multipliers import approach
 from truefit.solvers.result import Goal, Solution
@@ -22,6 +23,10 @@ from truefit.solvers.smooth.sampling import from_a_sample, sample_size
 
 def solve(problem: Problem, goal: Goal, start: Array | None = None) -> Solution:
     """The first certified solution, or failing that the nearest."""
+    if LoneColumns.suit(problem):
+        fewer = LoneColumns(problem)
+        found = solve(fewer.reduced, goal, None if start is None else fewer.lower(start))
+        return Solution(fewer.lift(found.coef), found.certificate, found.dual)
     if (columns := problem.needed_columns) is not None:
         found = solve(problem.columns(columns), goal, None if start is None else start[:, columns])
         return found.spread(columns, problem.data.width)
