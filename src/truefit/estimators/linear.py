@@ -28,6 +28,16 @@ def _is_tiny(design: Design) -> bool:
     return isinstance(design, Design) and design.shape[0] <= min(8000, TINY / design.shape[1])
 
 
+def _threads_even_so(
+    data: Data, loss: Loss, tuned: bool, limit: Any
+) -> AbstractContextManager[None]:
+    """With many outputs or strengths, a tiny X would still wake the threads of BLAS."""
+    order = loss.outputs * data.width
+    if order > 48 or order * data.rows > TINY or tuned:
+        return threads.managed(1 if data.entries <= 2**13 else limit)
+    return nullcontext()
+
+
 class LinearModel(Summarised):
     coef_: Array
     intercept_: Any
@@ -63,14 +73,7 @@ class LinearModel(Summarised):
         else:
             with self._fitting(X) as design:
                 data, loss = self._read_rows(design, y, sample_weight)
-                # Many outputs or strengths would still wake the threads of BLAS.
-                order = loss.outputs * data.width
-                wakes = order > 48 or order * data.rows > TINY or "cv" in vars(self)
-                with (
-                    threads.managed(1 if data.entries <= 2**13 else self.n_jobs)
-                    if wakes
-                    else nullcontext()
-                ):
+                with _threads_even_so(data, loss, "cv" in vars(self), self.n_jobs):
                     yield data, loss
 
     def _read_chunks(self, reader: ChunkReader) -> tuple[Data, Loss]:

@@ -41,10 +41,9 @@ def _is_stiff(problem: Problem, cost: float) -> bool:
     if problem.loss.smooth or cost == np.inf:
         return False
     data, l2 = problem.data, problem.penalty.l2
-    some = data.subset(np.arange(16) * data.rows // 16)
-    squares = some.design.rmatvec(some.weigh(np.ones((1, 16))), squared=True)[0]
-    features = slice(data.features.shape[1])
-    reach = (squares[features] / l2[features]).sum() / 16  # of a row's dual, on its own score
+    some, features = data.subset(slice(200)), slice(data.features.shape[1])
+    squares = some.design.rmatvec(some.weigh(np.ones((1, some.rows))), squared=True)[0]
+    reach = (squares[features] / l2[features]).sum() / some.rows  # of a row's dual, on its score
     return bool(reach * natural_stiffness(problem) > 1000)
 
 
