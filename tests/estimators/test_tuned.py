@@ -11,6 +11,7 @@ from sklearn import linear_model as sk
 from sklearn import metrics
 from sklearn import model_selection as ms
 from sklearn.base import clone, is_classifier
+from sklearn.datasets import load_breast_cancer
 from threadpoolctl import threadpool_limits
 
 import truefit as tf
@@ -145,6 +146,17 @@ def test_ridge_leave_one_out_on_wide_rows_that_repeat(layout, columns, weights):
         assert point.predict(X) == pytest.approx(clone(point).fit(X, Y, weights).predict(X))
 
 
+@pytest.mark.parametrize("trouble", ["a row", "a code for missing", "columns"])
+def test_a_wide_ridge_path_is_right_where_huge_values_drown_the_rest(trouble):
+    X, y = sample(3, 30, 80, density=1)
+    if trouble == "columns":
+        X[:, :40] = 1e8 * X[:, :1]
+    else:
+        X[0] = 6e7 * X[0] if trouble == "a row" else -99999999
+    for point in tf.fit_path(tf.Ridge(), X, y, grid=[100.0, 1.0]):
+        assert point.predict(X) == pytest.approx(clone(point).fit(X, y).predict(X), abs=1e-3)
+
+
 def test_ridge_leave_one_out_on_data_large_enough_for_float32_leverages():
     X, y = sample(1, 30_000, 200)
     X[:, 1], X[5] = np.arange(len(y)) == 0, 100 * X[5]  # two rows of high leverage
@@ -266,12 +278,18 @@ def test_an_automatic_grid_grows_past_its_weak_edge(model):
     assert len(clone(model).set_params(alphas=model.alphas_[:30]).fit(X, y).alphas_) == 30
 
 
-def test_an_l1_grid_grows_little_further_than_its_best_point():
-    X, y = sample(4, 200, 20)
-    best = tf.LassoCV().fit(X, y).alpha_
-    strongest = np.abs(X.T @ (y - y.mean())).max() / len(y)
-    model = tf.LassoCV(alphas=30, eps=1.2 * best / strongest).fit(X, y)
-    assert model.alpha_ / 5 < model.alphas_[-1] < model.alpha_ < model.alphas_[29]
+def test_a_crowded_l1_grid_stops_growing_once_its_score_has_turned():
+    X, y = sample(4, 2500, 900, density=0.02)
+    whole = tf.LassoCV(alphas=60, eps=1e-4).fit(X := sp.csr_array(X), y)
+    model = tf.LassoCV(alphas=16, eps=whole.alphas_[15] / whole.alphas_[0]).fit(X, y)
+    assert model.alpha_ == pytest.approx(whole.alpha_)
+    assert model.alpha_ < model.alphas_[15]
+    assert len(model.alphas_) < 16 + 16
+
+
+def test_an_l1_grid_grows_past_a_dip_where_columns_are_in_unlike_units():
+    X, y = load_breast_cancer(return_X_y=True)
+    assert tf.LogisticRegressionCV(l1_ratios=1).fit(X, y).best_score_ > -0.11
 
 
 def test_an_automatic_grid_grows_past_its_strong_edge():

@@ -30,10 +30,10 @@ def automatic_grid(problem: Problem, count: int, depth: float) -> Array:
     )
 
 
-def beyond(grid: Array, stronger: bool, decades: float) -> Array:
-    """About that many more decades at the same spacing, on one side."""
+def beyond(grid: Array, stronger: bool) -> Array:
+    """About two more decades at the same spacing, on one side."""
     ratio = grid[1] / grid[0]
-    steps = np.arange(1, int(np.clip(np.ceil(-decades / np.log10(ratio)), 2, len(grid))) + 1)
+    steps = np.arange(1, int(np.clip(np.ceil(np.log(0.01) / np.log(ratio)), 2, len(grid))) + 1)
     return grid[0] * ratio ** -steps[::-1] if stronger else grid[-1] * ratio**steps
 
 

@@ -8,39 +8,45 @@ from truefit.selection.grid import automatic_grid, beyond
 from truefit.selection.scoring import Estimate
 from truefit.selection.validation import Validated, Validator
 
-# In decades. Under an L1 term each weaker fit is dearer, so the search must not overshoot by much.
-EXTENSIONS = (2, 2, 2, 2, 2)
-L1_EXTENSIONS = (0.3, 0.3, 0.4, 0.5, 0.5, 1, 1, 2, 2, 2)
+EXTENSIONS = 5
+CROWDED = 500  # columns in use under an L1 term, from which each weaker fit is far dearer
 
 
 def search(validator: Validator, grid: int | Array, depth: float) -> Validated:
     """Validate the given strengths, or an automatic grid of that many, extended as need be."""
     if not isinstance(grid, int):
         return validator.validate(grid)
-    first, ridge = (
-        automatic_grid(validator.problem, grid, depth),
-        validator.problem.penalty.l1 is None,
-    )
-    extensions = () if grid == 1 else EXTENSIONS if ridge else L1_EXTENSIONS
+    first, extensions = automatic_grid(validator.problem, grid, depth), EXTENSIONS * (grid > 1)
     if validator.gains_by_foresight:
         widest = first
-        for decades in extensions:
-            widest = np.concatenate(
-                [beyond(widest, True, decades), widest, beyond(widest, False, decades)]
-            )
+        for _ in range(extensions):
+            widest = np.concatenate([beyond(widest, True), widest, beyond(widest, False)])
         validator.foresee(widest)
     found = validator.validate(first)
-    for decades in extensions:
+    for _ in range(extensions):
         scores = found.estimate.mean
         # Between separable classes the log loss falls for ever, by ever less.
         scale = np.ptp(scores) if validator.problem.loss.classes else 0.0
         if _still_gaining(scores, 1e-4 * scale):
-            found = found.then(
-                validator.validate(beyond(found.strengths, False, decades), resume=True)
-            )
-        elif _still_gaining(scores[::-1], 1e-4 * scale) and ridge:
-            found = validator.validate(beyond(found.strengths, True, decades)).then(found)
+            found = _weaker(validator, found)
+        elif _still_gaining(scores[::-1], 1e-4 * scale) and validator.problem.penalty.l1 is None:
+            found = validator.validate(beyond(found.strengths, True)).then(found)
         else:
+            break
+    return found
+
+
+def _weaker(validator: Validator, found: Validated) -> Validated:
+    """Extend the grid. A crowded L1 model stops once its score has clearly turned: so many columns
+    make a smooth curve, where a few can make a dip that later ones mend."""
+    more, problem = beyond(found.strengths, False), validator.problem
+    if problem.penalty.l1 is None or problem.data.width <= CROWDED:
+        return found.then(validator.validate(more, resume=True))
+    for piece in np.array_split(more, min(8, len(more))):
+        found = found.then(validator.validate(piece, resume=True))
+        (mean, error), (best, _) = found.estimate, choose(found.estimate)
+        used = np.count_nonzero(found.stretches[-1].coefs[-1].any(axis=0))
+        if used > CROWDED and mean[-1] < mean[best] - error[best] / 2:
             break
     return found
 

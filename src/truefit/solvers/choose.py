@@ -16,7 +16,6 @@ from truefit.solvers.margins.dual_descent import dual_descent, suits_the_dual
 from truefit.solvers.margins.multipliers import multipliers
 from truefit.solvers.result import Goal, Solution, Solve, Solver
 from truefit.solvers.row_space import in_row_space
-from truefit.solvers.smooth.guesses import starts_on_the_diagonal
 from truefit.solvers.smooth.lbfgs import lbfgs
 from truefit.solvers.smooth.newton import newton
 from truefit.solvers.smooth.newton_cg import newton_cg
@@ -54,15 +53,7 @@ def _for_smooth(problem: Problem, goal: Goal) -> list[Solver]:
         return _either(problem, goal, costs, cost / 3, exact)
     if cost > AT_ONCE and costs.lbfgs < min(cost, 400 * costs.one_pass):
         cost, exact = costs.lbfgs, [lbfgs, *exact]
-    elif _is_quicker_on_the_diagonal(problem, goal, costs, cost):
-        polish = goal.aim(True, POLISH) < goal.tol
-        return [partial(_polished, lbfgs) if polish else lbfgs, *exact, newton_cg]
     return _either(problem, goal, costs, cost, exact)
-
-
-def _is_quicker_on_the_diagonal(problem: Problem, goal: Goal, costs: Costs, cost: float) -> bool:
-    dear = max(AT_ONCE / 2, 22 * costs.one_pass) < cost < AT_ONCE
-    return dear and not goal.hurry and costs.lbfgs < np.inf and starts_on_the_diagonal(problem)
 
 
 def _for_exact_zeros(problem: Problem, goal: Goal) -> list[Solver]:

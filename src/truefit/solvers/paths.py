@@ -72,7 +72,7 @@ def follow(problem: Problem, strengths: Array, goal: Goal, hints: Hints) -> Iter
     if smooth and problem.loss.quadratic and RidgePath.suits(problem):
         path = ridge_path(problem, hints.sums)
         for batch in np.array_split(strengths, -(-len(strengths) // _batch(problem))):
-            yield Stretch(*path.solutions(batch, goal))
+            yield _mended(problem, batch, goal, Stretch(*path.solutions(batch, goal)))
     elif LoneColumns.suit(problem) and strengths.min() > 0:
         fewer = LoneColumns(problem)
         start = None if hints.start is None else fewer.lower(hints.start)
@@ -96,6 +96,16 @@ def follow(problem: Problem, strengths: Array, goal: Goal, hints: Hints) -> Iter
             yield _stretch(found)._replace(columns=columns)
     else:
         yield from _warm(problem, strengths, goal, hints)
+
+
+def _mended(problem: Problem, strengths: Array, goal: Goal, stretch: Stretch) -> Stretch:
+    """Solve on their own the points for which a shared decomposition lacked the digits."""
+    for at, certificate in enumerate(stretch.certificates):
+        if not certificate.converged:
+            found = solve(problem.with_penalty(problem.penalty.scaled(strengths[at])), goal)
+            if found.certificate.gap < certificate.gap:
+                stretch.coefs[at], stretch.certificates[at] = found.coef, found.certificate
+    return stretch
 
 
 def _side_by_side(problem: Problem, strengths: Array, goal: Goal, hints: Hints) -> Stretch:

@@ -31,7 +31,7 @@ class Guesses:
         self._seeds = count(1000 * goal.seed)
         self.gaps: list[float] = []  # since the first guess of the present kind
         self._inverse: Inverse | None = None
-        self.diagonal = starts_on_the_diagonal(problem)
+        self.diagonal = len(goal.steps(300)) >= 50 and starts_on_the_diagonal(problem)
         self._value = np.inf  # the objective where it was made
         # The curvature moves most in the first steps, and narrow factors are cheap to rebuild.
         self._due = (3, 7, 29, 59, 119) if problem.data.width > 200 else (1, 3, 7, 15, 31, 63)

@@ -12,6 +12,7 @@ import numpy as np
 from truefit.arrays import Array, stacked_product
 from truefit.certificate import Certificate
 from truefit.problem import Data, NormalEquations, Problem
+from truefit.problem.duality import least_squares_gaps
 from truefit.problem.objective import PERFECT_FIT
 from truefit.solvers.costs import Costs
 from truefit.solvers.result import Goal
@@ -21,15 +22,16 @@ from truefit.solvers.squared.wide_path import WidePath
 
 
 def ridge_path(problem: Problem, sums: NormalEquations | None = None) -> "RidgePath | WidePath":
-    wide = sums is None and WidePath.suits(problem)
-    return WidePath(problem) if wide else RidgePath(problem, sums)
+    if sums is None and WidePath.suits(problem) and (path := WidePath(problem)).sound:
+        return path
+    return RidgePath(problem, sums)
 
 
 class RidgePath:
     def __init__(self, problem: Problem, sums: NormalEquations | None = None) -> None:
         costs = Costs(problem)
         wide = sums is None and costs.ridge_path_by_rows < costs.ridge_path_by_columns
-        self._space = RowSpace(problem) if wide else None
+        self._original, self._space = problem, RowSpace(problem) if wide else None
         self._problem = problem = self._space.reduced if self._space else problem
         self._sums = sums or problem.normal_equations()
         self._spectrum = Spectrum.of(self._sums.gram, problem.penalty.l2)
@@ -56,12 +58,25 @@ class RidgePath:
         gradients = stacked_product(coefs, gram) + slope + strengths[:, None, None] * l2 * coefs
         gaps = 0.5 * (np.square(stacked_product(gradients, basis.T)) * ease).sum(axis=2)
         values = null_losses + 0.5 * (coefs * (gradients + slope)).sum(axis=2)
-        gaps = (gaps / np.maximum(values, PERFECT_FIT * null_losses + 1e-300)).max(axis=1)
+        gaps /= np.maximum(values, PERFECT_FIT * null_losses + 1e-300)
         if self._problem.data.intercept:
             coefs[..., -1] += constant
         if self._space:
             coefs = self._space.lift(coefs.reshape(-1, len(l2))).reshape(*coefs.shape[:2], -1)
-        return coefs, [goal.certify(gap, "eigendecomposition", 1) for gap in gaps]
+            self._look_for_lost_directions(strengths, coefs, values > 1e-4 * null_losses, gaps)
+        return coefs, [goal.certify(gap, "eigendecomposition", 1) for gap in gaps.max(axis=1)]
+
+    def _look_for_lost_directions(
+        self, strengths: Array, coefs: Array, unfitted: Array, gaps: Array
+    ) -> None:
+        """Huge values can drown a direction in the row space. It would leave some of y `unfitted`,
+        so there X itself has the last word on `gaps`."""
+        problem = self._original
+        for target, doubted in enumerate(unfitted.T & (strengths > 0)):
+            if doubted.any():
+                part = problem.part(target) if problem.loss.splits else problem
+                found = least_squares_gaps(part, strengths[doubted], coefs[doubted, target], False)
+                gaps[doubted, target] = np.maximum(gaps[doubted, target], found[0])
 
     def left_out(self, strengths: Array) -> Callable[[Data], Array]:
         """Gives a block's scores, strengths × K × rows, each from the fit without its row."""

@@ -45,9 +45,14 @@ class WidePath:
             vectors[:, 1:first],
         )
         self._y = (data.y - problem.constant[:, None]) * self._roots
+        self._y -= np.outer(self._y @ level, level)  # what rounding has left of the mean
         self._pull = self._y @ self._vectors
         # What no coefficients can fit, as where rows repeat.
         self._left, self._room = self._y @ unseen @ unseen.T, np.vecdot(unseen, unseen)
+        # Huge rows or columns drown the other directions, which then seem small or absent.
+        pulls = Data(data.design, data.y).correlations(unseen.sum(axis=1)[None] * self._roots)
+        absent = np.square(pulls[0, :-1]) @ self._ease <= 1e-19 * size
+        self.sound = bool(absent and self._values.min(initial=np.inf) > 1e-11 * size)
 
     @staticmethod
     def suits(problem: Problem) -> bool:
