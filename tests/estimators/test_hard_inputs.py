@@ -1,5 +1,7 @@
 """Small inputs on which an established library fails."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -177,3 +179,26 @@ def test_empty_columns_among_hashed_features_change_nothing(model, classes):
     elif not isinstance(model, tf.HuberRegressor):
         paths = [tf.fit_path(model, rows, y, grid=4) for rows in (X, sp.csr_array(hashed))]
         assert paths[1].coefs[..., places] == pytest.approx(paths[0].coefs, abs=1e-2)
+
+
+@pytest.mark.parametrize(
+    ("model", "shape"),
+    [
+        (tf.BayesianRidge(), (30, 80)),
+        (tf.PrincipalComponentRegression(), (200, 30)),
+        (tf.RidgeCV([0.1, 10]), (200, 30)),
+    ],
+)
+def test_a_row_that_drowns_the_other_axes_is_warned_of(model, shape):
+    X, y = sample(3, *shape, density=1)
+    X[0] = -99999999
+    with pytest.warns(tf.ConvergenceWarning, match="not converged"):
+        clone(model).fit(X, y)
+
+
+def test_a_lasso_that_rounding_stops_is_no_worse_than_its_start():
+    X = np.random.default_rng(0).normal(size=(30, 80))
+    y = X[:, :5].sum(axis=1)
+    X[0] = -99999999
+    with warnings.catch_warnings(action="ignore"):
+        assert tf.Lasso(0.1).fit(X, y).score(X, y) > -1

@@ -147,8 +147,9 @@ def test_ridge_leave_one_out_on_wide_rows_that_repeat(layout, columns, weights):
 
 
 @pytest.mark.parametrize("trouble", ["a row", "a code for missing", "columns"])
-def test_a_wide_ridge_path_is_right_where_huge_values_drown_the_rest(trouble):
-    X, y = sample(3, 30, 80, density=1)
+@pytest.mark.parametrize("rows", [30, 200])
+def test_a_ridge_path_is_right_where_huge_values_drown_the_rest(trouble, rows):
+    X, y = sample(3, rows, 80, density=1)
     if trouble == "columns":
         X[:, :40] = 1e8 * X[:, :1]
     else:

@@ -113,6 +113,8 @@ def newton(
         found = _conclude(problem, point, step, nearness, goal, method, iteration) if done else None
         if found and found.certificate.converged:
             return found
+        if found and found.point and problem.value(found.point) > 2 * problem.value(point):
+            found = None  # rounding has spoilt the model, and with it the step
         stalls += nearness <= EPSILON and settled
         better = (found and found.point) or line_search(problem, point, step.change, dear)
         if better is None or stalls > 2 or step.spent or iteration == steps[-1]:

@@ -17,6 +17,7 @@ from truefit.problem import Data, Problem
 from truefit.solvers.costs import LARGEST_MATRIX
 from truefit.solvers.result import Goal, Solution
 from truefit.solvers.row_space import RowSpace
+from truefit.solvers.solving import solve
 from truefit.solvers.squared.least_squares import refine
 from truefit.solvers.squared.spectrum import Spectrum
 
@@ -45,8 +46,24 @@ def regress_on_components(
         space = RowSpace(problem)
         found, components = _regress(space.reduced, wanted, goal, few=False)
         axes = space.lift(_with_intercept(data, components.axes))[:, : data.features.shape[1]]
-        return replace(found, coef=space.lift(found.coef)), components._replace(axes=axes)
-    return _regress(problem, wanted, goal, few)
+        found, components = (
+            replace(found, coef=space.lift(found.coef)),
+            components._replace(axes=axes),
+        )
+    else:
+        found, components = _regress(problem, wanted, goal, few)
+    most = min(data.rows, data.width) - data.intercept
+    short = not isinstance(wanted, float) and len(components.axes) < min(wanted or most, most)
+    return _against_least_squares(problem, found, goal) if short and not few else found, components
+
+
+def _against_least_squares(problem: Problem, found: Solution, goal: Goal) -> Solution:
+    """With every axis in use the two are equal, unless huge values have drowned some axes."""
+    plain = problem.with_penalty(problem.penalty.scaled(0))
+    ours, least = (plain.evaluate(one.coef).loss for one in (found, solve(plain, goal)))
+    if ours - least <= goal.tol * ours + 1e-9 * plain.null_loss:
+        return found
+    return replace(found, certificate=goal.certify(1 - least / ours, "principal axes", 1))
 
 
 def _regress(

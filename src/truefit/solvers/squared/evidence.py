@@ -19,7 +19,7 @@ from truefit.solvers.costs import LARGEST_MATRIX
 from truefit.solvers.result import Goal, Solution
 from truefit.solvers.row_space import RowSpace
 from truefit.solvers.squared.least_squares import refine
-from truefit.solvers.squared.spectrum import Spectrum
+from truefit.solvers.squared.spectrum import Spectrum, lost_share
 
 KEPT_ENTRIES = 2**27  # of the axes of a wide X: 1 GB
 
@@ -56,9 +56,19 @@ def maximise_evidence(problem: Problem, noise: Gamma, prior: Gamma, goal: Goal) 
             f"The evidence needs at most {LARGEST_MATRIX:,} rows or columns, but X has "
             f"{data.rows:,} and {width:,}. Use RidgeCV."
         )
-    if data.rows > width / 2 and width <= LARGEST_MATRIX:
-        return _maximise(problem, noise, prior, goal)
-    space = RowSpace(problem)
+    tall = data.rows > width / 2 and width <= LARGEST_MATRIX
+    found = (_maximise if tall else _maximise_by_rows)(problem, noise, prior, goal)
+    if len(found.values) < min(width, data.rows - data.intercept):
+        (alpha, lambda_), solution = found.steps[-1], found.solution
+        if lost := lost_share(problem, np.array([lambda_ / alpha]), solution.coef[None], None)[0]:
+            certificate = goal.certify(lost, "principal axes", solution.certificate.iterations)
+            return found._replace(solution=replace(solution, certificate=certificate))
+    return found
+
+
+def _maximise_by_rows(problem: Problem, noise: Gamma, prior: Gamma, goal: Goal) -> Posterior:
+    data, space = problem.data, RowSpace(problem)
+    width = data.width - data.intercept
     found = _maximise(space.reduced, noise, prior, goal)
     axes, means = None, data.moments.sums[:width] / data.total_weight * data.intercept
     if found.axes is not None and len(found.axes) * width <= KEPT_ENTRIES:

@@ -12,12 +12,11 @@ import numpy as np
 from truefit.arrays import Array, stacked_product
 from truefit.certificate import Certificate
 from truefit.problem import Data, NormalEquations, Problem
-from truefit.problem.duality import least_squares_gaps
 from truefit.problem.objective import PERFECT_FIT
 from truefit.solvers.costs import Costs
 from truefit.solvers.result import Goal
 from truefit.solvers.row_space import RowSpace
-from truefit.solvers.squared.spectrum import Spectrum
+from truefit.solvers.squared.spectrum import Spectrum, lost_share
 from truefit.solvers.squared.wide_path import WidePath
 
 
@@ -58,25 +57,14 @@ class RidgePath:
         gradients = stacked_product(coefs, gram) + slope + strengths[:, None, None] * l2 * coefs
         gaps = 0.5 * (np.square(stacked_product(gradients, basis.T)) * ease).sum(axis=2)
         values = null_losses + 0.5 * (coefs * (gradients + slope)).sum(axis=2)
-        gaps /= np.maximum(values, PERFECT_FIT * null_losses + 1e-300)
+        gaps = (gaps / np.maximum(values, PERFECT_FIT * null_losses + 1e-300)).max(axis=1)
         if self._problem.data.intercept:
             coefs[..., -1] += constant
         if self._space:
             coefs = self._space.lift(coefs.reshape(-1, len(l2))).reshape(*coefs.shape[:2], -1)
-            self._look_for_lost_directions(strengths, coefs, values > 1e-4 * null_losses, gaps)
-        return coefs, [goal.certify(gap, "eigendecomposition", 1) for gap in gaps.max(axis=1)]
-
-    def _look_for_lost_directions(
-        self, strengths: Array, coefs: Array, unfitted: Array, gaps: Array
-    ) -> None:
-        """Huge values can drown a direction in the row space. It would leave some of y `unfitted`,
-        so there X itself has the last word on `gaps`."""
-        problem = self._original
-        for target, doubted in enumerate(unfitted.T & (strengths > 0)):
-            if doubted.any():
-                part = problem.part(target) if problem.loss.splits else problem
-                found = least_squares_gaps(part, strengths[doubted], coefs[doubted, target], False)
-                gaps[doubted, target] = np.maximum(gaps[doubted, target], found[0])
+        if self._space or len(basis) < np.count_nonzero(gram.diagonal()):
+            gaps = np.maximum(gaps, lost_share(self._original, strengths, coefs, self.sums))
+        return coefs, [goal.certify(gap, "eigendecomposition", 1) for gap in gaps]
 
     def left_out(self, strengths: Array) -> Callable[[Data], Array]:
         """Gives a block's scores, strengths × K × rows, each from the fit without its row."""

@@ -7,6 +7,9 @@ from scipy.linalg import qr, svd
 
 from truefit import threads
 from truefit.arrays import EPSILON, Array
+from truefit.problem import Data, NormalEquations, Problem
+from truefit.problem.duality import DUAL_ROUNDING
+from truefit.problem.normal_equations import slope_and_loss
 from truefit.solvers.factor import square_root
 
 
@@ -38,6 +41,37 @@ class Spectrum(NamedTuple):
         basis[len(free_axes) :, free] = -(axes @ shared.T) @ free_axes
         penalised = np.arange(len(basis)) >= len(free_axes)
         return cls(basis, np.append(np.ones(len(free_axes)), values), penalised)
+
+
+def lost_share(
+    problem: Problem, strengths: Array, coefs: Array, sums: NormalEquations | None
+) -> Array:
+    """For strengths × K × p ridge coefficients, each strength's duality gap where it is gross.
+
+    Huge values, such as a row of codes for missing data, can drown the other directions. A spectrum
+    takes those for absent, but the gradient still shows them. Finer gaps here would be rounding.
+    """
+    data, l2, flat = problem.data, problem.penalty.l2, coefs.reshape(-1, coefs.shape[2])
+
+    def terms(block: Data) -> tuple[Array, Array]:
+        scores = block.design.matvec(flat).reshape(*coefs.shape[:2], -1)
+        return slope_and_loss(block, (scores - block.y).reshape(len(flat), -1))
+
+    known = sums and sums.evaluate(coefs)
+    slopes, losses = (known.slopes, known.losses) if known else data.total(terms, flat.size)
+    penalties, null = (
+        strengths[:, None, None] * l2,
+        sums.losses.sum() if sums else problem.null_loss,
+    )
+    norms = np.sqrt(sums.gram.diagonal()) if sums else data.norms
+    gradients = np.abs(slopes.reshape(coefs.shape) + penalties * coefs)
+    gradients = np.maximum(gradients - DUAL_ROUNDING * null**0.5 * norms, 0)
+    gaps = (np.square(gradients) / np.where(penalties > 0, penalties, np.inf)).sum(axis=(1, 2))
+    values = 2 * losses.reshape(len(coefs), -1).sum(axis=1) + (penalties * coefs**2).sum(
+        axis=(1, 2)
+    )
+    gross = (gaps > 1e-2 * values) & (values > 1e-4 * null)
+    return np.where(gross, np.minimum(gaps / (values + 1e-300), 1), 0.0)
 
 
 def _unit_axes(gram: Array) -> Array:
