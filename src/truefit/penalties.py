@@ -82,9 +82,8 @@ class Penalty:
     def excess(self, coef: Array, pull: Array) -> Array:
         """How far each `pull` lies outside the subgradients at `coef`: zero at the optimum."""
         out = np.empty(coef.shape)
-        kernels.excess(
-            self._columns, *(plain(np.atleast_2d(one)) for one in (coef, pull)), np.atleast_2d(out)
-        )
+        stacks = plain(np.atleast_2d(coef)), plain(np.atleast_2d(pull)), np.atleast_2d(out)
+        kernels.excess(self._columns, *stacks)
         return out
 
     def slack(

@@ -207,3 +207,17 @@ def test_corners_under_a_very_weak_penalty_keep_a_factor_in_reserve(C, kept):
     data = Data.of(as_design(X), np.resize([-1.0, 1.0], 4000), None, True)
     penalty = Penalty(np.append(np.full(20_000, 1 / C), 0))
     assert len(margin_solvers(Problem(data, Hinge(), penalty))) == 1 + kept
+
+
+@pytest.mark.parametrize("C", [0.1, 1e4])
+def test_a_squared_hinge_on_tall_sparse_rows_iterates_before_it_factors(C):
+    X, y = sample(0, 2000, 700, 2, density=0.01)
+    model = tf.LinearSVC(C=C).fit(sp.csr_array(X), y)
+    assert model.certificate_.converged
+    assert model.certificate_.method.startswith("Newton-CG")
+    expected = tf.LinearSVC(C=C, tol=1e-10).fit(X, y)
+    ours, best = (
+        stated(one, X, y, np.ones(2000), cp.Constant(one.coef_), one.intercept_[None]).value
+        for one in (model, expected)
+    )
+    assert 1 - best / ours <= model.certificate_.gap + 1e-12

@@ -28,7 +28,7 @@ def _is_tiny(design: Design) -> bool:
     return isinstance(design, Design) and design.shape[0] <= min(8000, TINY / design.shape[1])
 
 
-def _threads_even_so(
+def _threads_for_a_tiny_x(
     data: Data, loss: Loss, tuned: bool, limit: Any
 ) -> AbstractContextManager[None]:
     """With many outputs or strengths, a tiny X would still wake the threads of BLAS."""
@@ -73,7 +73,7 @@ class LinearModel(Summarised):
         else:
             with self._fitting(X) as design:
                 data, loss = self._read_rows(design, y, sample_weight)
-                with _threads_even_so(data, loss, "cv" in vars(self), self.n_jobs):
+                with _threads_for_a_tiny_x(data, loss, "cv" in vars(self), self.n_jobs):
                     yield data, loss
 
     def _read_chunks(self, reader: ChunkReader) -> tuple[Data, Loss]:

@@ -137,9 +137,8 @@ def active_set(
         changes = 0
         for at in range(len(coef)):
             changes += gram[at, at] > 0 and member[at] != _is_inside(terms, at, coef[at])
-        if changes > INSERTED + support.size[0] // 3 or support.size[0] + changes > len(
-            support.root
-        ):
+        size = support.size[0]
+        if changes > INSERTED + size // 3 or size + changes > len(support.root):
             return False
         for position in range(support.size[0] - 1, -1, -1):
             at = support.members[position]

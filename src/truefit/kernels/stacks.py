@@ -127,14 +127,12 @@ def _push(
         for at in range(0, values.shape[1], LANES):
             for ahead in range(4, 8):
                 _fetch(values, rows[min(first + ahead, last)], at)
-            sums = add_product(
-                load(out, (0, at)), _entries(values, shift, a, at), spread_double(pa)
-            )
+            sums = load(out, (0, at))
+            sums = add_product(sums, _entries(values, shift, a, at), spread_double(pa))
             sums = add_product(sums, _entries(values, shift, b, at), spread_double(pb))
             sums = add_product(sums, _entries(values, shift, c, at), spread_double(pc))
-            store(
-                out, (0, at), add_product(sums, _entries(values, shift, d, at), spread_double(pd))
-            )
+            sums = add_product(sums, _entries(values, shift, d, at), spread_double(pd))
+            store(out, (0, at), sums)
     return pushed
 
 

@@ -75,7 +75,7 @@ class ColumnModel:
         shared = self._transposed, model, terms, self._order, moving, self._pushed, guess
         while self.stuck:
             threads.stop_if_abandoned()
-            rounds = 1 + int(min(self.patience - self.sweeps, 60)) // 12
+            rounds = 1 + int(min(max(self.patience - self.sweeps, 0), 60)) // 12
             settled, visits = kernels.descend(*shared, rounds)
             self.stuck, self.sweeps = not settled, self.sweeps + max(1, visits / (len(moving) or 1))
             if self.sweeps >= self.patience:

@@ -138,9 +138,8 @@ class _Subproblem:
     def rough(self, excess: Array) -> Array:
         """The error that will do far from the optimum: a tenth of the worst at the start."""
         roots = np.sqrt(self._model.bend + self._terms.l2)
-        return (
-            0.1 * np.divide(excess, roots, out=np.zeros(len(roots)), where=roots > 0).max() * roots
-        )
+        worst = np.divide(excess, roots, out=np.zeros(len(roots)), where=roots > 0).max()
+        return 0.1 * worst * roots
 
     def advance(self, allowed: Array) -> Step:
         problem, start, coef = self._problem, self.start, self._coef

@@ -13,8 +13,10 @@ from truefit.solvers.margins.multipliers import natural_stiffness
 from truefit.solvers.margins.piecewise import piecewise
 from truefit.solvers.result import POLISHED, Solver
 from truefit.solvers.row_space import in_row_space
+from truefit.solvers.smooth.newton_cg import newton_cg
 
 LIKELY_SWEEPS = 100  # the dual method takes from ten to many thousands
+TALL_SWEEPS = 50  # what conjugate gradients take on tall, sparse X, if the loss has no corners
 WIDE_SWEEPS = 20  # and far fewer with more columns than rows, which then hardly overlap
 
 
@@ -29,6 +31,9 @@ def margin_solvers(problem: Problem) -> list[Solver]:
     entries = data.entries * (0.2 if costs.dense else 1.2) * (1 + loss.outputs / 4)
     sweeps = cost / (3e4 + entries + 10 * data.rows + loss.outputs * data.width)
     polished = data.rows * data.width * loss.outputs**2 < POLISHED
+    tall = loss.smooth and not costs.dense and not suits_the_dual(problem)
+    if exact and tall and TALL_SWEEPS < sweeps <= 5 * LIKELY_SWEEPS:
+        return [partial(newton_cg, patience=sweeps), *exact]
     if polished or sweeps < (WIDE_SWEEPS if data.width > 2 * data.rows else LIKELY_SWEEPS):
         return exact
     if sweeps > (5 if loss.smooth else 300) * LIKELY_SWEEPS and not _is_stiff(problem, cost):
