@@ -63,6 +63,11 @@ class Problem:
         return bool(self.penalty.free.all())
 
     @cached_property
+    def fully_penalised(self) -> bool:
+        """Whether every column but the intercept carries a penalty."""
+        return int(np.count_nonzero(self.penalty.free)) <= self.data.intercept
+
+    @cached_property
     def constant(self) -> Array:
         """The K scores of the best model without X."""
         if not self.data.intercept:

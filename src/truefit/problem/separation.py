@@ -17,7 +17,7 @@ def runaway(problem: Problem, step: Array) -> tuple[bool, list[int]]:
     """
     data, loss = problem.data, problem.loss
     free = problem.penalty.free
-    if free.sum() <= data.intercept or not (loss.probabilistic or loss.separable):
+    if problem.fully_penalised or not (loss.probabilistic or loss.separable):
         return True, []
     _, _, lower, upper = problem.penalty.terms
     direction = step * (free & np.isinf(np.where(step > 0, upper, lower)))

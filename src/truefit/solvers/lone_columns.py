@@ -51,7 +51,7 @@ class LoneColumns:
             and penalty.smooth
             and data.width > least
             and isinstance(features := data.features, Sparse)
-            and np.count_nonzero(penalty.free) == data.intercept
+            and problem.fully_penalised
             and np.count_nonzero(features.uses == 1) > least
         )
 

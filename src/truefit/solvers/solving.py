@@ -81,7 +81,7 @@ def solve_near(
     data, loss, penalty = problem.data, problem.loss, problem.penalty
     small, gap, coef = data.entries < SMALL, np.inf, near.coef
     wanted = goal.aim(small, 1e-13)
-    if loss.smooth and not loss.splits and data.resident and penalty.free.sum() == data.intercept:
+    if loss.smooth and not loss.splits and data.resident and problem.fully_penalised:
         if loss.quadratic:
             # Under a ridge so weak, rounding in the sums could hide a gap.
             weak = (

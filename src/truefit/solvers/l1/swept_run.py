@@ -23,10 +23,10 @@ LIKELY_SWEEPS = 12  # for one strength
 
 
 def suits_sweeps(problem: Problem, strengths: Sequence[float] | Array) -> bool:
-    data, penalty = problem.data, problem.penalty
-    plain = penalty.l1 is not None and np.count_nonzero(penalty.free) == data.intercept
+    data = problem.data
     return (
-        plain
+        problem.penalty.l1 is not None
+        and problem.fully_penalised
         and problem.loss.quadratic
         and data.resident
         and not data.design.dense

@@ -23,7 +23,7 @@ WIDE_SWEEPS = 20  # and far fewer with more columns than rows, which then hardly
 def margin_solvers(problem: Problem) -> list[Solver]:
     """They keep a number for each row, and need an L2 penalty on every feature."""
     data, loss, penalty = problem.data, problem.loss, problem.penalty
-    ridge = penalty.smooth and np.count_nonzero(penalty.free) == data.intercept
+    ridge = penalty.smooth and problem.fully_penalised
     if not (loss.stiffness and ridge and data.resident and data.on_host):
         return []
     costs = Costs(problem)

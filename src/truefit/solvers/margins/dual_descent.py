@@ -40,7 +40,7 @@ def suits_the_dual(problem: Problem) -> bool:
     readable = not data.design.dense or (loss.stiffness > 0 and at_hand)
     # With many rows to a column, conjugate gradients are faster on a loss without corners.
     shaped = not loss.smooth or 2 * data.width > data.rows
-    return has_sweep and readable and shaped and problem.penalty.free.sum() == data.intercept
+    return has_sweep and readable and shaped and problem.fully_penalised
 
 
 def dual_descent(

@@ -16,9 +16,7 @@ from truefit.arrays import Array
 from truefit.problem import Data, Hessian, Point, Problem
 from truefit.solvers.costs import Costs
 from truefit.solvers.result import Goal, Inverse
-from truefit.solvers.smooth.newton_cg import (
-    centred_diagonal,
-)
+from truefit.solvers.smooth.newton_cg import centred_diagonal
 
 MOVED = 0.01  # a relative fall in the objective, short of which the curvature is much the same
 
@@ -62,8 +60,7 @@ class Guesses:
 
 def starts_on_the_diagonal(problem: Problem) -> bool:
     """An overlap well below 1 comes of columns that are mostly zeros, and says nothing."""
-    ridge = np.count_nonzero(problem.penalty.free) == problem.data.intercept
-    return bool(ridge and 0.6 < problem.data.overlap < 1.5)
+    return problem.fully_penalised and 0.6 < problem.data.overlap < 1.5
 
 
 def _diagonal_inverse(hessian: Hessian) -> Inverse:

@@ -15,11 +15,7 @@ from truefit.solvers.factor import free_step
 from truefit.solvers.line_search import line_search
 from truefit.solvers.result import Goal, Inverse, Solution
 from truefit.solvers.smooth.guesses import Guesses
-from truefit.solvers.smooth.newton_cg import (
-    FREE_LIMIT,
-    inverse_penalty,
-    loose_columns,
-)
+from truefit.solvers.smooth.newton_cg import FREE_LIMIT, inverse_penalty, loose_columns
 
 METHOD = "preconditioned L-BFGS"
 MEMORY = 30
@@ -31,7 +27,7 @@ def lbfgs(problem: Problem, start: Array | None, goal: Goal) -> Solution:
     gradient = problem.gradient(point)
     loose = loose_columns(problem)
     provable = len(loose) * problem.loss.outputs <= FREE_LIMIT
-    provable &= problem.penalty.free.sum() <= problem.data.intercept
+    provable &= problem.fully_penalised
     ease = inverse_penalty(problem, loose)
     guesses = Guesses(problem, goal)
     memory: deque[tuple[Array, Array, float]] = deque(maxlen=MEMORY)

@@ -46,10 +46,8 @@ def regress_on_components(
         space = RowSpace(problem)
         found, components = _regress(space.reduced, wanted, goal, few=False)
         axes = space.lift(_with_intercept(data, components.axes))[:, : data.features.shape[1]]
-        found, components = (
-            replace(found, coef=space.lift(found.coef)),
-            components._replace(axes=axes),
-        )
+        found = replace(found, coef=space.lift(found.coef))
+        components = components._replace(axes=axes)
     else:
         found, components = _regress(problem, wanted, goal, few)
     most = min(data.rows, data.width) - data.intercept

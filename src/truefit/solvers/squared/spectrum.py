@@ -59,17 +59,14 @@ def lost_share(
 
     known = sums and sums.evaluate(coefs)
     slopes, losses = (known.slopes, known.losses) if known else data.total(terms, flat.size)
-    penalties, null = (
-        strengths[:, None, None] * l2,
-        sums.losses.sum() if sums else problem.null_loss,
-    )
+    penalties = strengths[:, None, None] * l2
+    null = sums.losses.sum() if sums else problem.null_loss
     norms = np.sqrt(sums.gram.diagonal()) if sums else data.norms
     gradients = np.abs(slopes.reshape(coefs.shape) + penalties * coefs)
     gradients = np.maximum(gradients - DUAL_ROUNDING * null**0.5 * norms, 0)
     gaps = (np.square(gradients) / np.where(penalties > 0, penalties, np.inf)).sum(axis=(1, 2))
-    values = 2 * losses.reshape(len(coefs), -1).sum(axis=1) + (penalties * coefs**2).sum(
-        axis=(1, 2)
-    )
+    values = 2 * losses.reshape(len(coefs), -1).sum(axis=1)
+    values += (penalties * coefs**2).sum(axis=(1, 2))
     gross = (gaps > 1e-2 * values) & (values > 1e-4 * null)
     return np.where(gross, np.minimum(gaps / (values + 1e-300), 1), 0.0)
 

@@ -39,20 +39,18 @@ class WidePath:
         with threads.lend_to_blas(4 * data.rows):
             values, vectors = np.linalg.eigh(matrix)
         first = max(1, int(np.searchsorted(values, 8 * EPSILON * size)))
-        self._values, self._vectors, unseen = (
-            values[first:],
-            vectors[:, first:],
-            vectors[:, 1:first],
-        )
+        self._values, self._vectors = values[first:], vectors[:, first:]
+        unseen = vectors[:, 1:first]
         self._y = (data.y - problem.constant[:, None]) * self._roots
         self._y -= np.outer(self._y @ level, level)  # what rounding has left of the mean
         self._pull = self._y @ self._vectors
         # What no coefficients can fit, as where rows repeat.
         self._left, self._room = self._y @ unseen @ unseen.T, np.vecdot(unseen, unseen)
         # Huge rows or columns drown the other directions, which then seem small or absent.
-        pulls = Data(data.design, data.y).correlations(unseen.sum(axis=1)[None] * self._roots)
-        absent = np.square(pulls[0, :-1]) @ self._ease <= 1e-19 * size
-        self.sound = bool(absent and self._values.min(initial=np.inf) > 1e-11 * size)
+        self.sound = bool(self._values.min(initial=np.inf) > 1e-11 * size)
+        if self.sound and unseen.size:
+            pulls = self._pulls(unseen.sum(axis=1)[None])[0, :-1]
+            self.sound = bool(np.square(pulls) @ self._ease <= 1e-19 * size)
 
     @staticmethod
     def suits(problem: Problem) -> bool:
@@ -68,13 +66,11 @@ class WidePath:
         data, mixes = self._problem.data, self._mixes(strengths)
         fitted = stacked_product(mixes, self._matrix)
         errors = self._y - self._left - fitted - strengths[:, None, None] * mixes
-        values = np.square(self._y - fitted).sum(axis=2) + strengths[:, None] * np.vecdot(
-            mixes, fitted
-        )
+        values = np.square(self._y - fitted).sum(axis=2)
+        values += strengths[:, None] * np.vecdot(mixes, fitted)
         least = PERFECT_FIT * np.vecdot(self._y, self._y) + 1e-300
         gaps = (np.vecdot(errors, errors) / np.maximum(values, least)).max(axis=1)
-        rows = (mixes * self._roots).reshape(-1, data.rows)
-        coefs = Data(data.design, data.y).correlations(rows).reshape(*mixes.shape[:2], -1)
+        coefs = self._pulls(mixes.reshape(-1, data.rows)).reshape(*mixes.shape[:2], -1)
         coefs[..., :-1] *= self._ease
         means = data.moments.sums[:-1] / data.total_weight
         coefs[..., -1] = self._problem.constant - coefs[..., :-1] @ means
@@ -88,6 +84,11 @@ class WidePath:
         errors = scale * self._mixes(strengths) + self._left * apart
         errors /= (scale * diagonal[:, None] + self._room * apart) * self._roots
         return lambda block: block.y - errors[..., block.span]
+
+    def _pulls(self, mixes: Array) -> Array:
+        """X'c of the scaled rows, for each c."""
+        data = self._problem.data
+        return Data(data.design, data.y).correlations(mixes * self._roots)
 
     def _mixes(self, strengths: Array) -> Array:
         shrunk = self._pull / (self._values + strengths[:, None, None])
